@@ -19,7 +19,7 @@ def bounded(default: Any, low: float, high: float) -> Any:
 def parse_options(declared: type[T], given: dict[str, Any]) -> T:
     """Fields may be bool, int, float, str or a Literal, each with `| None`."""
     known = {option.name: option for option in fields(declared)}  # type: ignore[arg-type]
-    hints = get_type_hints(declared)
+    hints = get_type_hints(declared) if given else {}
     for name, value in given.items():
         if name not in known:
             raise InputError(f'unknown option "{name}"', f"The options here are: {', '.join(known)}.")

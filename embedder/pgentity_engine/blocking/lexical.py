@@ -23,6 +23,8 @@ _SETTLED = 0.25
 # A job may read this many postings in all, whatever trials say.
 _FREE_POSTINGS = 80_000_000
 _BUDGETS = (2000, 4000, 10_000, 24_000)
+# In a small table the shortlist is a good part of all records, and a few postings for each will fill it well.
+_FOR_A_RECORD = 3
 _TRIAL, _KEPT = 200, 0.98
 #: The index is laid out by partition, and by a group within it that takes this many bits.
 GROUP_BITS = 32
@@ -153,8 +155,11 @@ class Lexical:
 
     def budgets(self) -> list[int]:
         """The numbers of postings a query that are worth a trial, from the lowest."""
-        free = EXACT if self.exact else min(_FREE_POSTINGS // len(self.task.left), _BUDGETS[-1])
-        return sorted({max(budget, free) for budget in _BUDGETS})
+        if self.exact:
+            return [EXACT]
+        most = np.clip(_FOR_A_RECORD * len(self.task.right), _BUDGETS[0], _BUDGETS[-1])
+        free = _FREE_POSTINGS // len(self.task.left)
+        return sorted({int(min(max(budget, free), most)) for budget in _BUDGETS})
 
     @cached_property
     def budget(self) -> int:

@@ -18,6 +18,8 @@ _DEPTH = 30
 _SMALL_JOB = 8000
 _FREE_PAIRS = 500_000
 _TRIAL_SIZES = (800, 3000)
+# Past the first few, a candidate needs this share of the best cosine. Members of a cluster lie further apart.
+_FIRST_FEW, _NEAR, _NEAR_IN_ONE_TABLE = 12, 0.5, 0.3
 
 
 def pool_depth(k: int) -> int:
@@ -50,6 +52,14 @@ class Retrieval:
         if plan.anchored_depth:
             groups = self._groups(queries.corpus.words, 0)[queries.chosen]
             found.append(self.lexical.nearest(queries, plan.anchored_depth, plan.budget, groups))
+        return found if self.lexical.exact else [*map(self._near, found)]
+
+    def _near(self, found: Neighbours) -> Neighbours:
+        """Leaves gaps for candidates that are too far behind to be worth judging. They come best first."""
+        best = np.where(found.records[:, :2] < 0, 0, found.scores[:, :2]).max(axis=1, keepdims=True)
+        rest = np.s_[:, max(_FIRST_FEW, self.task.k + 2) + self.task.single :]
+        least = best * (_NEAR_IN_ONE_TABLE if self.task.single else _NEAR)
+        found.records[rest][found.scores[rest] < least] = -1
         return found
 
     def economise(self, judge: Judge) -> Plan:

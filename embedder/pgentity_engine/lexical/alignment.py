@@ -6,7 +6,6 @@ import numpy as np
 
 from pgentity_engine.compiled import popcount, step
 from pgentity_engine.lexical.subsequences import LONGEST, common, prepare
-from pgentity_engine.lexical.vectors import MOST_FEATURES
 from pgentity_engine.lexical.words import CODES, DIGITS, LONGEST_RUN, TERMS, Words
 
 # Near spellings are sought among the first words of each value, which bounds the cost of long ones.
@@ -32,12 +31,12 @@ class Alignment(NamedTuple):
     prepared: np.ndarray
 
     @classmethod
-    def create(cls, features: int, most_words: int) -> "Alignment":
+    def create(cls, features: int, most_features: int, most_words: int) -> "Alignment":
         return cls(
             np.zeros(features, np.uint16),
-            np.zeros(MOST_FEATURES + 1, np.float32),
+            np.zeros(most_features + 1, np.float32),
             np.zeros(1, np.int64),
-            np.zeros(MOST_FEATURES + 1, np.int64),
+            np.zeros(most_features + 1, np.int64),
             np.empty((2, most_words), np.float32),
             np.empty((2, _NEAR_IN_RECORD), np.int64),
             np.empty((most_words, CODES), np.uint64),

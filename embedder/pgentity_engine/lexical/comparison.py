@@ -50,7 +50,8 @@ class Comparer:
     def __init__(self, index: Index, left: Corpus, fields: np.ndarray) -> None:
         self._index, self._left, self._fields = index, left, np.ascontiguousarray(fields, np.int64)
         most_words = max(left.most_words, index.right.most_words)
-        self.work = Alignment.create(len(index.rarity), most_words)
+        most_features = max(left.vectors.most, index.right.vectors.most)
+        self.work = Alignment.create(len(index.rarity), most_features, most_words)
         self._masks = np.empty((2 * len(fields), CODES), np.uint64)
 
     def __call__(self, queries: np.ndarray, candidates: np.ndarray) -> Compared:

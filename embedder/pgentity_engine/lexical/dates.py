@@ -25,8 +25,9 @@ def date_columns(records: Sequence[str]) -> dict[int, bool]:
     """The columns in which many values are dates in need of rewriting, and whether days come first."""
     found = {}
     sample = records[:: len(records) // _SAMPLE + 1]
-    for column, values in enumerate(zip(*(record.split(SEPARATOR) for record in sample), strict=True)):
-        filled = [value for value in values if value]
+    values, width = SEPARATOR.join(sample).split(SEPARATOR), sample[0].count(SEPARATOR) + 1 if sample else 0
+    for column in range(width):
+        filled = [*filter(None, values[column::width])]
         # Most columns are not dates, and a few values show it.
         if not any(map(_match, filled[:20])):
             continue

@@ -32,9 +32,8 @@ def _letters(words: Words, column_weights: np.ndarray) -> float:
 
 def rarities(records: int, counts: np.ndarray, shared: np.ndarray) -> tuple[float, np.ndarray]:
     rarest = float(np.log1p(records))
-    rarity = np.float32(rarest + 0.5) - np.log1p(counts, dtype=np.float32)
-    rarity[~shared] *= _ONE_SIDED
-    return rarest, rarity
+    by_count = np.float32(rarest + 0.5) - np.log1p(np.arange(counts.max() + 1), dtype=np.float32)
+    return rarest, np.outer(by_count, np.float32([_ONE_SIDED, 1])).take(2 * counts + shared)
 
 
 class Index:
@@ -92,11 +91,14 @@ class Index:
         self._postings = postings.invert(self.right.vectors, order, self.lengths)
 
     def search(
-        self, corpus: Corpus, chosen: np.ndarray, groups: np.ndarray, count: int, budget: int
+        self, corpus: Corpus, chosen: np.ndarray, groups: np.ndarray, count: int, budget: int, spare: int = 30
     ) -> Neighbours:
-        """Each chosen record searches the groups from its groups[0] to before its groups[1]."""
+        """Each chosen record searches the groups from its groups[0] to before its groups[1].
+
+        At least `spare` records more than `count` are scored exactly.
+        """
         count = min(count, len(self._groups))
-        shortlist = min(count + max(count // 2, 30), len(self._groups))
+        shortlist = min(count + max(count // 2, spare), len(self._groups))
         ranges = np.searchsorted(self._groups, groups)
         return Neighbours(
             *postings.search(

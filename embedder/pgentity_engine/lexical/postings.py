@@ -7,7 +7,7 @@ import numpy as np
 
 from pgentity_engine import heaps
 from pgentity_engine.compiled import kernel, prefetch, spread, step
-from pgentity_engine.lexical.vectors import MOST_FEATURES, Vectors
+from pgentity_engine.lexical.vectors import Vectors
 
 #: A budget that reads every posting.
 EXACT = 1 << 40
@@ -77,30 +77,21 @@ def search(
     found = np.full((len(chosen), count), -1, np.int32)
     cosines = np.full((len(chosen), count), -1.0)
     chosen, ranges = np.ascontiguousarray(chosen, np.int64), np.ascontiguousarray(ranges, np.int64)
+    # Queries of one range follow each other, and find its postings in the cache.
+    rows = np.argsort(ranges[:, 0], kind="stable")
 
     def work(start: int, stop: int) -> None:
         scratch = _Scratch(
             zeros(len(postings.order), np.uint32),
             np.empty(len(postings.order) + 1, np.uint32),
             zeros(len(postings.starts), np.uint16),
-            np.zeros(MOST_FEATURES + 1, np.float32),
-            np.empty((MOST_FEATURES + 1, 2), np.int64),
-            np.empty(MOST_FEATURES, np.int64),
+            np.zeros(queries.most + 1, np.float32),
+            np.empty((queries.most + 1, 2), np.int64),
+            np.empty(queries.most, np.int64),
             np.empty(shortlist, np.int64),
             np.empty(count, np.int64),
         )
-        part = slice(start, stop)
-        _search(
-            postings,
-            indexed,
-            queries,
-            chosen[part],
-            ranges[part],
-            budget,
-            scratch,
-            found[part],
-            cosines[part],
-        )
+        _search(postings, indexed, queries, rows[start:stop], chosen, ranges, budget, scratch, found, cosines)
 
     spread(threads, len(chosen), work)
     return found, cosines
@@ -111,6 +102,7 @@ def _search(
     postings: Postings,
     indexed: Vectors,
     queries: Vectors,
+    rows: np.ndarray,
     chosen: np.ndarray,
     ranges: np.ndarray,
     budget: int,
@@ -119,7 +111,8 @@ def _search(
     cosines: np.ndarray,
 ) -> None:
     """Reads a query's most telling lists until the budget is spent, then rescores a shortlist exactly."""
-    for row, query in enumerate(chosen):
+    for row in rows:
+        query = chosen[row]
         mark(queries, query, scratch.slots, scratch.weights)
         lists = _plan(postings, queries, query, ranges[row, 0], ranges[row, 1], scratch)
         touched = _walk(postings, lists, budget, scratch)

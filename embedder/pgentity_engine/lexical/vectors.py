@@ -8,8 +8,8 @@ import numpy as np
 from pgentity_engine.compiled import kernel, step
 from pgentity_engine.lexical.words import ALPHABET, CODES, DIGITS, LONGEST_RUN, TERMS, Words
 
-#: A record's features are numbered within it as uint16, from 1. A value that might not fit is left out.
-MOST_FEATURES = 65_000
+# A record's features are numbered within it as uint16, from 1. A value that might not fit is left out.
+_MOST_FEATURES = 65_000
 # A value of more words than this weighs little more than one of this many, so it cannot drown short values.
 _SHORT_VALUE = 10
 _JOINED_WEIGHT = 0.7
@@ -31,6 +31,8 @@ class Vectors(NamedTuple):
     weights: np.ndarray
     #: The length of each part before it was scaled, laid out like `bounds`.
     norms: np.ndarray
+    #: The most features in one record.
+    most: int
 
 
 def count_features(
@@ -44,10 +46,11 @@ def count_features(
         np.empty(room, np.uint32),
         np.empty(room, np.float32),
         np.empty(2 * words.records, np.float32),
+        _MOST_FEATURES,
     )
     _collect(words, columns.astype(np.float32), sounds, zeros(size, np.uint16), vectors)
-    used = vectors.bounds[-1]
-    return vectors._replace(features=vectors.features[:used], weights=vectors.weights[:used])
+    used, most = vectors.bounds[-1], int(np.diff(vectors.bounds[::2]).max(initial=0))
+    return vectors._replace(features=vectors.features[:used], weights=vectors.weights[:used], most=most)
 
 
 @step
@@ -80,7 +83,7 @@ def _collect(words: Words, columns: np.ndarray, sounds: bool, slots: np.ndarray,
                 weight = columns[column] * damping(stop - first)
                 if not weight or size - base + _room(
                     words.starts[stop] - words.starts[first], stop - first, 1
-                ) > ((part + 1) * MOST_FEATURES // 2):
+                ) > ((part + 1) * _MOST_FEATURES // 2):
                     continue
                 if part:
                     size = _add_terms(words, value, weight, len(slots) - 1, out, slots, base, size)
