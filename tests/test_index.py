@@ -49,6 +49,15 @@ def test_text_and_json_find_the_match(ix):
     assert ix.rows("SELECT * FROM block_lookup('ix', 'Nobody At All', min_score => 0.5)") == []
 
 
+def test_common_words_tell_apart_the_rows_that_share_a_rare_one(db):
+    db.execute(
+        """CREATE TABLE t AS SELECT id, CASE WHEN id < 200 THEN 'zebra ' ELSE '' END || left(md5(id::text), 5)
+           || CASE WHEN id >= 199 THEN ' north road' ELSE ' hill' END AS name FROM generate_series(0, 29999) id;
+           ALTER TABLE t ADD PRIMARY KEY (id); SELECT create_block_index('t', 't')"""
+    )
+    assert db.value("SELECT id FROM block_lookup('t', 'zebra north road', 1)") == "199"
+
+
 def test_a_row_scores_the_same_alone_as_in_a_batch(ix):
     ix.execute("UPDATE b SET name = name || ' Zyx' WHERE id < 10; SELECT refresh_block_index('ix')")
     ix.execute(

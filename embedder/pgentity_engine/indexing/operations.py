@@ -19,7 +19,7 @@ from pgentity_engine.lexical.postings import EXACT
 from pgentity_engine.stored import Stored
 from pgentity_engine.wire import SEPARATOR
 
-_BUDGET = 64_000
+_BUDGET = 24_000
 _EXAMPLES = 3000
 # Proposed beyond the pool, so that a few deleted rows do not call for a second search.
 _SPARE = 4

@@ -14,6 +14,9 @@ from pgentity_engine.job import Job
 from pgentity_engine.lexical.words import Words
 from pgentity_engine.stored import Stored, pack_strings, unpack_strings
 
+# Common words tell apart the many rows that share a rare one, and cost less to score than to search.
+_SPARE = 400
+
 
 class Effort(NamedTuple):
     """How far a search goes: in distinct records, rows of each, and postings."""
@@ -49,7 +52,9 @@ class Segment:
         index, count = self._index, queries.records
         corpus = index.queries(index.vocabulary.number(queries))
         everywhere = np.broadcast_to([0, 1], (count, 2))
-        found = index.search(corpus, np.arange(count), everywhere, effort.records, effort.budget).records
+        found = index.search(
+            corpus, np.arange(count), everywhere, effort.records, effort.budget, _SPARE
+        ).records
         records, found[found >= 0] = np.unique(found[found >= 0], return_inverse=True)
         starts, sizes = self.bounds[records], self.bounds[records + 1] - self.bounds[records]
         taken = sizes.clip(max=effort.copies)
