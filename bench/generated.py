@@ -211,10 +211,12 @@ def generate(
     kinds: list[str] | None = None,
     damage: float | None = None,
     planned: int = 0,
+    look_alikes: float = 1.0,
 ) -> tuple[Table, Table, np.ndarray, np.ndarray]:
     """Two tables, and the entity of each row. `copies` says how often each source lists an entity.
 
-    Fewer `entities` than were `planned` are the first of those.
+    Fewer `entities` than were `planned` are the first of those. `look_alikes` scales how many entities
+    are near relatives or namesakes of another.
     """
     rng = random.Random(seed)
     others = [
@@ -235,8 +237,8 @@ def generate(
     ]
     damage = damage or rng.uniform(0.3, 1.5)
     columns = [Column(rng, kind, planned or entities, damage) for kind in kinds]
-    related, misplaced = rng.uniform(0.1, 0.85), rng.choice((0, 0, 0, 0, 0.3))
-    namesakes = rng.choice((0, 0.03, 0.3))
+    related, misplaced = look_alikes * rng.uniform(0.1, 0.85), rng.choice((0, 0, 0, 0, 0.3))
+    namesakes = look_alikes * rng.choice((0, 0.03, 0.3))
     sides: list[list[tuple[int, list[str]]]] = [[], []]
     values = None
     for entity in range(entities):

@@ -1,11 +1,13 @@
 """How `auto` compares with the best peer for each set, and how well its scores are calibrated.
 
-    python -m bench.quality RANKERS [SET ...]
+    python -m bench.quality RANKERS [SET ...] [--thin SHARE]
 
 RANKERS is a folder from bench.train_ranker. Each set is ranked by weights that saw no set of its domain.
+With --thin, only that share of each set's entities keep their matches.
 """
 
 import argparse
+import random
 from collections import defaultdict
 from pathlib import Path
 
@@ -13,7 +15,7 @@ import numpy as np
 
 from bench.datasets import Dataset, baselines, load
 from bench.harness import print_header, print_row
-from bench.scenarios import held_out_ranker
+from bench.scenarios import held_out_ranker, thinned, with_entities
 from pgentity_engine.blocking import find_pairs
 from pgentity_engine.blocking.direct import direct_call
 from pgentity_engine.blocking.pairs import Pairs
@@ -45,12 +47,29 @@ def _mean(ratios: list[float]) -> float:
     return float(np.exp(np.log(ratios).mean()))
 
 
+def _thin(names: list[str], rankers: Path, share: float) -> None:
+    print_header("set", "true pairs", "precision", "recall", "F1", "ECE")
+    for name in names:
+        left, right = thinned(random.Random(0), share, *with_entities(load(name)))
+        tables, other = Dataset(name, left.table, right and right.table, np.empty((0, 2))), right or left
+        pairs = _block(tables, held_out_ranker(rankers, name), 10, ["auto"])
+        hits, likely = left.entities[pairs.left] == other.entities[pairs.right], pairs.score >= 0.5
+        true = np.bincount(other.entities, minlength=left.entities.max() + 1)[left.entities].sum()
+        true, found = true if right else (true - len(left.entities)) // 2, hits[likely].sum()
+        shares = found / max(likely.sum(), 1), found / true, 2 * found / (likely.sum() + true)
+        print_row(name, true, *(f"{it:.2f}" for it in (*shares, _calibration_error(pairs.score, hits))))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("rankers", type=Path)
     parser.add_argument("sets", nargs="*")
     parser.add_argument("--method", default="auto")
+    parser.add_argument("--thin", type=float)
     args = parser.parse_args()
+    if args.thin:
+        _thin(args.sets or [*baselines()], args.rankers, args.thin)
+        return
     experts, fewer_misses, fewer_pairs = baselines(), defaultdict(list), []
     titles = ("recall at 5", "expert", "fewer misses", "recall at 10", "expert", "fewer pairs", "F1", "ECE")
     print_header("set", *titles)

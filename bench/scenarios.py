@@ -3,6 +3,7 @@
 import random
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import count, islice
 from pathlib import Path
 
 import numpy as np
@@ -29,6 +30,7 @@ _RELATED_SETS = {
 }
 _FOR_EACH_DOMAIN = {"products": 36, "papers": 24, "people": 18, "places": 24, "songs": 12, "institutions": 8}
 _GENERATED, _CATALOGUES = 200, 45
+_THIN, _THIN_AND_CLEAN, _THIN_CATALOGUES = 90, 150, 15
 _MOST_LEFT, _MOST_RIGHT = 2000, 12_000
 
 
@@ -62,11 +64,13 @@ class Scenario:
     domain: str
     left: Side
     right: Side | None
+    #: Whether few of its rows have a match.
+    thin: bool = False
 
 
 def scenarios() -> Iterator[Scenario]:
     for name, sets in TRAINING_SETS.items():
-        whole = [_with_entities(load(it)) for it in sets]
+        whole = [with_entities(load(it)) for it in sets]
         for seed in range(_FOR_EACH_DOMAIN[name]):
             yield Scenario(name, *_reshape(random.Random(f"{name}{seed}"), *whole[seed % len(whole)]))
     for seed in range(_GENERATED):
@@ -74,9 +78,35 @@ def scenarios() -> Iterator[Scenario]:
     for seed in range(_CATALOGUES):
         left, right, *entities = catalogues(seed, 700)
         yield Scenario("generated", *map(Side, (left, right), entities))
+    yield from _thin_scenarios()
 
 
-def _with_entities(dataset: Dataset) -> tuple[Side, Side | None]:
+def _thin_scenarios() -> Iterator[Scenario]:
+    """As most real tables are. Some have no look-alikes, so that a rare close pair is not always one."""
+    rng = random.Random(0)
+
+    def thin(domain: str, left: Side, right: Side | None) -> Iterator[Scenario]:
+        if right and left.table.columns == right.table.columns and rng.random() < 0.3:
+            left, right = left + right, None
+        if len(left.entities) > 20:
+            yield Scenario(domain, *thinned(rng, 10 ** rng.uniform(-2.2, -0.6), left, right), thin=True)
+
+    for name, sets in TRAINING_SETS.items():
+        whole = [with_entities(load(it)) for it in sets]
+        for number in range(_FOR_EACH_DOMAIN[name] // 2):
+            yield from thin(name, *_reshape(rng, *whole[number % len(whole)]))
+    seeds = count(_GENERATED)
+    for seed in islice(seeds, _THIN):
+        yield from thin("generated", *_generated(seed))
+    for seed in islice(seeds, _THIN_AND_CLEAN):
+        manner = {"damage": rng.uniform(0.1, 0.7), "look_alikes": rng.choice((0, 0, 0.02, 0.1))}
+        yield from thin("generated", *_generated(seed, **manner))
+    for seed in islice(seeds, _THIN_CATALOGUES):
+        left, right, *entities = catalogues(seed, 700)
+        yield from thin("generated", *map(Side, (left, right), entities))
+
+
+def with_entities(dataset: Dataset) -> tuple[Side, Side | None]:
     lefts = len(dataset.left.rows)
     offset, size = (lefts, lefts + len(dataset.right.rows)) if dataset.right else (0, lefts)
     edges = dataset.matches[:, 0], dataset.matches[:, 1] + offset
@@ -113,6 +143,23 @@ def _reshape(rng: random.Random, left: Side, right: Side | None) -> tuple[Side, 
     return left, right
 
 
+def thinned(rng: random.Random, share: float, left: Side, right: Side | None) -> tuple[Side, Side | None]:
+    """Only a share of the entities keep their matches. Each of the others keeps one row, or one side."""
+    draws = np.random.default_rng(rng.randrange(1 << 30))
+    fates = draws.random(max(side.entities.max(initial=0) for side in (left, right) if side) + 1)
+    if right is None:
+        order = draws.permutation(len(left.entities))
+        firsts = order[np.unique(left.entities[order], return_index=True)[1]]
+        return left.rows(np.union1d(firsts, np.flatnonzero(fates[left.entities] < share))), None
+    on_left = fates > rng.uniform(0.3, 0.7)
+    return tuple(
+        side.rows(
+            np.flatnonzero(((fates < share) | stays)[side.entities] | ~np.isin(side.entities, other.entities))
+        )
+        for side, other, stays in ((left, right, on_left), (right, left, ~on_left))
+    )
+
+
 def _shrink(rng: random.Random, left: Side, right: Side | None) -> tuple[Side, Side | None]:
     """Takes runs of entities that are neighbours in one column's order, which keeps look-alikes together."""
     most = rng.choice((60, 400, *[_MOST_LEFT] * 6))
@@ -133,7 +180,7 @@ def _shrink(rng: random.Random, left: Side, right: Side | None) -> tuple[Side, S
     return cut(left, most), right and cut(right, rng.choice((most, _MOST_RIGHT, _MOST_RIGHT)))
 
 
-def _generated(seed: int) -> tuple[Side, Side | None]:
+def _generated(seed: int, **manner: float) -> tuple[Side, Side | None]:
     rng = random.Random(seed)
     shape = rng.choice(
         ("one to one",) * 5 + ("many to one",) * 2 + ("one to many", "many to many", *["single"] * 3)
@@ -154,6 +201,6 @@ def _generated(seed: int) -> tuple[Side, Side | None]:
     entities = (
         int(rows / (sum(per_entity) if shape == "single" else max(per_entity[0], per_entity[1] / 4))) + 3
     )
-    tables = generate(seed, entities, copies)
+    tables = generate(seed, entities, copies, **manner)
     left, right = Side(tables[0], tables[2]), Side(tables[1], tables[3])
     return (left + right, None) if shape == "single" else (left, right)

@@ -24,16 +24,19 @@ from pgentity_engine.lexical.alignment import Alignment
 from pgentity_engine.lexical.vectors import Vectors
 from pgentity_engine.ranking.context import CONTEXT_INPUTS, Judged, Rivals
 from pgentity_engine.ranking.evidence import PAIR_INPUTS
-from pgentity_engine.ranking.fitting import Batch, Lesson, fit, new_network
+from pgentity_engine.ranking.fitting import Batch, Lesson, descend, fit, new_network, surprise
 from pgentity_engine.ranking.kinship import kinship
-from pgentity_engine.ranking.network import SHIPPED, Network, Ranker, logits
+from pgentity_engine.ranking.levels import Levels
+from pgentity_engine.ranking.network import ROW_INPUTS, SHIPPED, Network, Ranker, logits
+from pgentity_engine.ranking.scores import Scores, logistic
 from pgentity_engine.wire import SEPARATOR
 
 _MEMBERS, _HIDDEN = 3, [32, 16]
-_PAIR_LESSON = Lesson(steps=3000, rate=1e-2, ordering=3, caution=1)
+_PAIR_LESSON = Lesson(steps=4500, rate=1e-2, ordering=3, caution=1)
 _CONTEXT_LESSON = Lesson(steps=2000, rate=1e-2, ordering=1, caution=0.3)
-_GENERATED_SHARE = 0.6
-_ROWS, _BATCH, _WIDTH = 100_000, 128, 16
+_ROW_STEPS, _KEPT, _RESTRAINT = 1200, 10, 0.01
+_GENERATED_SHARE, _THIN_WEIGHT = 0.6, 0.4
+_ROWS, _BATCH, _WIDTH = 150_000, 128, 16
 
 
 @dataclass
@@ -41,21 +44,37 @@ class Example:
     """The pools of one scenario."""
 
     domain: str
+    thin: bool
     same: bool
     records: np.ndarray
     inputs: np.ndarray
     labels: np.ndarray
     vectors: Vectors
 
-    def context_inputs(self, network: Network) -> np.ndarray:
+    def judged(self, network: Network) -> tuple[Judged, Rivals]:
         inputs = torch.from_numpy(self.inputs).float().numpy()
         cosines = inputs[..., 0].copy()
         pool = Judged(self.records, logits(network, inputs), cosines, cosines.copy())
-        work = Alignment.create(int(self.vectors.features.max(initial=0)) + 1, 1)
+        work = Alignment.create(int(self.vectors.features.max(initial=0)) + 1, self.vectors.most, 1)
         kinship(self.vectors, pool.records, pool.logits, work, pool.kinship)
         rivals = Rivals(len(self.vectors.norms) // 2, self.same)
         rivals.see(pool)
-        return _half(rivals.inputs(pool, rivals.tables()))
+        return pool, rivals
+
+    def context_inputs(self, network: Network) -> np.ndarray:
+        pool, rivals = self.judged(network)
+        inputs = np.zeros((*self.records.shape, CONTEXT_INPUTS), np.float16)
+        inputs[self.records >= 0] = _half(rivals.inputs(pool, rivals.tables()))
+        return inputs
+
+    def rows(self, ranker: Ranker) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The row network's inputs, and the logits and labels of each row's best pairs."""
+        (pool, rivals), levels = self.judged(ranker.pair), Levels()
+        levels.see(*pool[:3])
+        logit, inputs = Scores(ranker, rivals, rivals.tables(), levels.shapes()).in_context(pool)
+        best, short = np.argsort(-logit, axis=1)[:, :_KEPT], ((0, 0), (0, max(_KEPT - logit.shape[1], 0)))
+        logit, labels = (np.take_along_axis(it, best, axis=1) for it in (logit, self.labels))
+        return inputs, np.pad(logit, short), np.pad(labels, short, constant_values=-1)
 
 
 def _half(values: np.ndarray) -> np.ndarray:
@@ -70,21 +89,27 @@ def _example(scenario: Scenario) -> Example | None:
     task = Task(direct_call(*records, (left.table.columns, right.table.columns), job))
     if not (len(task.left) and len(task.right)):
         return None
-    auto = Auto(task, {"lexical": Lexical(task)}, Ranker([], []))
+    auto = Auto(task, {"lexical": Lexical(task)}, Ranker([], [], []))
     queries = auto.lexical.queries(np.arange(len(task.left)))
     pool = auto.pool(queries)
     # A large job has a shallower pool, and the ranker must be at home with either.
     found = pool.best(pool.records.shape[1] if len(task.left) % 4 else 12).records
+    if (found < 0).all():
+        return None
     matches = left.entities[task.left.first][:, None] == right.entities[task.right.first][found]
     inputs = _half(auto.judge.inputs(queries.corpus, queries.chosen, found))
     labels = np.where(found < 0, -1, matches).astype(np.int8)
-    return Example(scenario.domain, task.same, found, inputs, labels, auto.lexical.index.right.vectors)
+    return Example(
+        scenario.domain, scenario.thin, task.same, found, inputs, labels, auto.lexical.index.right.vectors
+    )
 
 
 def _batches(examples: list[Example], inputs: Iterator[np.ndarray], width: int) -> Iterator[Batch]:
     """Rows with their matches and mostly their closest non-matches. A small scenario gives fewer rows."""
     random = np.random.default_rng(0)
-    sizes = np.sqrt([min(len(it.labels), 600) for it in examples])
+    sizes = np.sqrt([min(len(it.labels), 600) for it in examples]) * [
+        _THIN_WEIGHT**it.thin for it in examples
+    ]
     generated = np.array([it.domain == "generated" for it in examples])
     shares = sizes * np.where(
         generated, _GENERATED_SHARE / sizes[generated].sum(), (1 - _GENERATED_SHARE) / sizes[~generated].sum()
@@ -104,11 +129,37 @@ def _batches(examples: list[Example], inputs: Iterator[np.ndarray], width: int) 
         yield kept[rows], labels[rows]
 
 
+def _row_batches(examples: list[Example], ranker: Ranker) -> Iterator[tuple[np.ndarray, ...]]:
+    """Draws mostly the rows that have a match or seem to, and weighs them back."""
+    inputs, logit, labels = zip(*(it.rows(ranker) for it in examples), strict=True)
+    matter = [
+        0.02 + np.maximum((known == 1).any(axis=1), logistic(it[:, 0]))
+        for it, known in zip(logit, labels, strict=True)
+    ]
+    chances = np.concatenate([it / it.sum() * np.sqrt(min(it.sum(), 300)) for it in matter])
+    arrays = [*map(np.concatenate, (inputs, logit, labels, matter))]
+    for rows in np.random.default_rng(0).choice(
+        len(chances), (_ROW_STEPS, 2 * _BATCH), p=chances / chances.sum()
+    ):
+        yield tuple(it[rows] for it in arrays)
+
+
+def _row_loss(
+    shift: torch.Tensor, inputs: torch.Tensor, logit: torch.Tensor, labels: torch.Tensor, matter: torch.Tensor
+) -> torch.Tensor:
+    return (surprise(logit + shift[..., None], labels) / matter + _RESTRAINT * shift**2).sum()
+
+
 def train(examples: list[Example]) -> Ranker:
     batches = _batches(examples, (it.inputs for it in examples), PAIR_INPUTS)
     pair = fit(new_network(_MEMBERS, [PAIR_INPUTS, *_HIDDEN]), batches, _PAIR_LESSON)
-    batches = _batches(examples, (it.context_inputs(pair) for it in examples), CONTEXT_INPUTS)
-    return Ranker(pair, fit(new_network(_MEMBERS, [CONTEXT_INPUTS, *_HIDDEN]), batches, _CONTEXT_LESSON))
+    # The context network orders a row, and thin tables would only distract it.
+    full = [it for it in examples if not it.thin]
+    batches = _batches(full, (it.context_inputs(pair) for it in full), CONTEXT_INPUTS)
+    context = fit(new_network(_MEMBERS, [CONTEXT_INPUTS, *_HIDDEN]), batches, _CONTEXT_LESSON)
+    batches = _row_batches(examples, Ranker(pair, context, []))
+    row = descend(new_network(_MEMBERS, [ROW_INPUTS, *_HIDDEN]), _row_loss, batches, _ROW_STEPS, rate=1e-2)
+    return Ranker(pair, context, row)
 
 
 def main() -> None:

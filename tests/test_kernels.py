@@ -18,6 +18,7 @@ from pgentity_engine.lexical.index import Index
 from pgentity_engine.lexical.postings import EXACT
 from pgentity_engine.lexical.words import ALPHABET, Vocabulary, split
 from pgentity_engine.neighbours import Neighbours
+from pgentity_engine.ranking.levels import Levels, around
 from pgentity_engine.text import fold
 from pgentity_engine.wire import SEPARATOR
 
@@ -120,6 +121,20 @@ def test_similarities_are_finite_and_bounded(left, right):
     compared = Comparer(index, index.sample, np.array([[0, 0]]))(np.arange(len(left)), everyone)
     assert ((compared.similarities >= -1e-4) & (compared.similarities <= 2)).all()
     assert ((compared.agreements == -1) | ((compared.agreements >= 0) & (compared.agreements <= 1))).all()
+
+
+@given(st.integers(1, 30), st.integers(1, 6), st.integers(0, 1000))
+def test_levels_depend_on_no_order_batch_or_gap(rows, width, seed):
+    rng = np.random.default_rng(seed)
+    records = rng.integers(-1, 2, (rows, width), np.int32)
+    logits, cosines = rng.normal(0, 10, (rows, width)), rng.random((rows, width))
+    whole, apart = Levels(), Levels()
+    whole.see(records, logits, cosines)
+    for row in rng.permutation(rows):
+        kept = rng.permutation(np.flatnonzero(records[row] >= 0))
+        apart.see(*(it[row, kept][None] for it in (records, logits, cosines)))
+    assert np.array_equal(whole.shapes(), apart.shapes())
+    assert (np.abs(around(whole.shapes(), logits[:, 0], cosines[:, 0])) <= 1).all()
 
 
 @given(st.lists(st.sampled_from("abcde"), min_size=1, max_size=20), st.integers(1, 8), st.randoms())

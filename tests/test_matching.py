@@ -95,6 +95,15 @@ def test_scores_tell_rows_that_have_a_match_from_rows_that_have_none(db):
     assert sum(score for _, score in rows) == pytest.approx(500, rel=0.15)
 
 
+def test_look_alikes_score_low_where_few_rows_have_a_match(db):
+    load_firms(db, 3000)
+    db.execute("DELETE FROM a WHERE id >= 1540; DELETE FROM b WHERE id < 1500")
+    rows = db.rows("SELECT left_id = right_id, score FROM block_tables('a', 'b', 5)")
+    assert sum(match for match, score in rows if score >= 0.5) >= 38
+    assert sum(not match for match, score in rows if score >= 0.5) <= 4
+    assert sum(score for _, score in rows) == pytest.approx(40, rel=0.25)
+
+
 def test_many_rows_may_match_one(db):
     rng = random.Random(4)
     suppliers, _ = firms(100)
@@ -182,4 +191,4 @@ def test_neighbours_do_not_teach_the_wrong_columns_where_duplicates_are_few(db):
     db.table("t", "id int, name text, street text, trade text, firm text", rows)
     found = db.rows("SELECT abs(left_id::int - right_id::int), score FROM dedupe_table('t') ORDER BY 2 DESC")
     assert [gap for gap, _ in found[:30]] == [2000] * 30
-    assert found[26][1] > 0.5 > 0.1 > found[30][1]
+    assert found[29][1] > 0.5 > 0.1 > found[30][1]

@@ -16,24 +16,27 @@ from pgentity_engine.blocking.shards import Found
 from pgentity_engine.blocking.task import Task
 from pgentity_engine.neighbours import Neighbours
 from pgentity_engine.ranking.context import Judged, Rivals
-from pgentity_engine.ranking.judge import contenders, probabilities, take_turns
-from pgentity_engine.ranking.network import Network, Ranker
+from pgentity_engine.ranking.judge import contenders
+from pgentity_engine.ranking.levels import Levels
+from pgentity_engine.ranking.network import Ranker
+from pgentity_engine.ranking.scores import Scores, take_turns
 
 # Candidates beyond k that this pass may still raise.
 _SPARE = 14
 
 
 def ranked(task: Task, make: Callable[[Task, Any], Auto]) -> Iterator[Pairs]:
-    network, rivals = Ranker.of(task.job.settings).context, Rivals(len(task.right), task.same)
+    ranker, rivals, levels = Ranker.of(task.job.settings), Rivals(len(task.right), task.same), Levels()
 
     def seen() -> Iterator[Found]:
         """In the order of the batches, wherever they were judged, as Rivals adds up floats."""
         for judged, kept in shards.sweep(task, make, partial(_shortlist, task.k + _SPARE)):
             rivals.see(judged)
+            levels.see(*judged[:3])
             yield kept
 
     pools = shards.set_aside(task.call.input, seen())
-    ranking = _Ranking(task, network, rivals)
+    ranking = _Ranking(task, Scores(ranker, rivals, rivals.tables(), levels.shapes()))
     with task.crew.sharing(ranking):
         yield from chain.from_iterable(task.through("ranking", ranking, pools))
 
@@ -44,15 +47,13 @@ def _shortlist(count: int, records: np.ndarray, found: Found) -> tuple[Judged, F
 
 
 class _Ranking:
-    def __init__(self, task: Task, network: Network, rivals: Rivals) -> None:
-        self._task, self._network, self._rivals = task, network, rivals
-        self._tables, self._labels = rivals.tables(), Labels.given(task)
+    def __init__(self, task: Task, scores: Scores) -> None:
+        self._task, self._scores, self._labels = task, scores, Labels.given(task)
 
     def __call__(self, records: np.ndarray, pool: Found) -> Iterator[Pairs]:
         task, twins, judged = self._task, pool[0], Judged(*pool[1:])
         with one_blas_thread():
-            threads = task.job.settings["threads"]
-            scores = probabilities(self._network, judged, self._rivals, self._tables, threads)
+            scores = self._scores(judged, task.job.settings["threads"])
         if task.same:
             scores = take_turns(scores, records, judged.records, len(task.right))
         found = twins_first(Neighbours(judged.records, scores), twins)

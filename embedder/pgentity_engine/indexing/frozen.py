@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from threading import current_thread, main_thread
 from typing import Any, cast
 
@@ -46,6 +47,11 @@ class Frozen:
         dates = [date_columns(task.left.records(lexical.sampled)), date_columns(task.right.records())]
         learned = rarity, rarest, index.short, index.column_weights
         return cls(lexical.vocabulary, *learned, dates, auto.judge.fields, auto.judge.evidence, auto.ranker)
+
+    @cached_property
+    def precise_ranker(self) -> Ranker:
+        """In single precision, a logit's rounding would now and then depend on the size of the batch."""
+        return Ranker(*([it.astype(np.float64) for it in network] for network in self.ranker))
 
     def stored(self) -> Stored:
         evidence = {f"evidence.{name}": np.atleast_1d(it) for name, it in vars(self.evidence).items()}

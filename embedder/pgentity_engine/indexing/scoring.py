@@ -9,10 +9,10 @@ from pgentity_engine.blocking.lexical import twins_first
 from pgentity_engine.blocking.task import Task
 from pgentity_engine.indexing.cosines import cosines
 from pgentity_engine.indexing.frozen import QUERY, ROW, Frozen, FrozenIndex
-from pgentity_engine.lexical.vectors import MOST_FEATURES
 from pgentity_engine.neighbours import Neighbours, union
 from pgentity_engine.ranking.context import Rivals
-from pgentity_engine.ranking.judge import Judge, probabilities
+from pgentity_engine.ranking.judge import Judge
+from pgentity_engine.ranking.scores import Scores
 
 # What `Rivals.tables` would measure if the queries were known: a few of them, of which half have a match.
 _TABLES = np.array([0.5, 0.15, 0.05, 0.1, 0.5, 0], np.float32)
@@ -25,9 +25,8 @@ class Scorer:
         self._task, self._depth, self._budget = task, depth, budget
         rows, queries = frozen.words(task.right.records(), ROW), frozen.words(task.left.records(), QUERY)
         self._index = FrozenIndex(frozen, rows, task.job.settings["threads"], queries)
-        # In single precision, a logit's rounding would now and then depend on the size of the batch.
-        pair, self._context = ([it.astype(np.float64) for it in network] for network in frozen.ranker)
-        self._judge = Judge(pair, self._index, frozen.fields, frozen.evidence)
+        self._ranker = frozen.precise_ranker
+        self._judge = Judge(self._ranker.pair, self._index, frozen.fields, frozen.evidence)
 
     def neighbours(
         self, wanted: np.ndarray, proposed: np.ndarray, changed: np.ndarray
@@ -49,7 +48,7 @@ class Scorer:
             found = index.search(index.sample, queries, groups, self._depth, self._budget)
             records = np.hstack([records, found.records])
         pool = union(Neighbours(records, np.zeros(records.shape)))
-        scratch = np.zeros(len(index.rarity), np.uint16), np.zeros(MOST_FEATURES + 1, np.float32)
+        scratch = np.zeros(len(index.rarity), np.uint16), np.zeros(index.sample.vectors.most + 1, np.float32)
         cosines(index.sample.vectors, queries, index.right.vectors, pool.records, *scratch, pool.scores)
         pool.records[pool.scores <= 0] = -1
         return pool.best(self._depth)
@@ -62,7 +61,7 @@ class Scorer:
             apart = judged._replace(records=np.where(pool.records < 0, np.int32(-1), pairs))
             rivals = Rivals(pairs.size, same=False)
             rivals.see(apart)
-            scores = probabilities(self._context, apart, rivals, _TABLES, self._index.threads)
+            scores = Scores(self._ranker, rivals, _TABLES)(apart, self._index.threads)
         twins = self._task.twins(queries)
         twins[~(pool.records == twins[:, None]).any(axis=1)] = -1
         return twins_first(Neighbours(pool.records, scores), twins)

@@ -7,9 +7,9 @@ import numpy as np
 from pgentity_engine.compiled import kernel, step
 
 _TOP = 4
-_OF_TABLES = 6
-#: The inputs of the context network.
-CONTEXT_INPUTS = 27 + _OF_TABLES
+#: The inputs of the context network: first those about a pair, and then those about the tables.
+OF_A_PAIR = 27
+CONTEXT_INPUTS = OF_A_PAIR + 6
 # The logit of a rival that is not there.
 _NONE = np.float32(-12)
 
@@ -57,8 +57,9 @@ class Rivals:
         return np.array([*shares, self._left[2] / (self._left[0] + 1), self.same], np.float32)
 
     def inputs(self, pool: Judged, tables: np.ndarray) -> np.ndarray:
-        out = np.zeros((*pool.records.shape, CONTEXT_INPUTS), np.float32)
-        out[..., -_OF_TABLES:] = tables
+        """A row for each pair, in the order of `pool.records[pool.records >= 0]`."""
+        out = np.empty((np.count_nonzero(pool.records >= 0), CONTEXT_INPUTS), np.float32)
+        out[:, OF_A_PAIR:] = tables
         _describe(
             pool, self._claims, np.empty((3, _TOP), np.float32), np.empty((2, pool.records.shape[1])), out
         )
@@ -112,6 +113,7 @@ def _log(amount: float) -> float:
 @kernel
 def _describe(pool: Judged, claims: Claims, tops: np.ndarray, odds: np.ndarray, out: np.ndarray) -> None:
     """Includes one round of belief propagation for a one-to-one matching, which the network may ignore."""
+    done = 0
     for row in range(len(pool.records)):
         tops[0], tops[1], tops[2] = _NONE, 0, _NONE
         total = free_total = 1.0
@@ -137,7 +139,8 @@ def _describe(pool: Judged, claims: Claims, tops: np.ndarray, odds: np.ndarray, 
                 odds[0, place],
                 odds[1, place],
             )
-            it, theirs, their_cosines = out[row, place], claims.logits[record], claims.cosines[record]
+            it, theirs, their_cosines = out[done], claims.logits[record], claims.cosines[record]
+            done += 1
             it[0], it[1], it[2] = cosine, logit / 6, pool.kinship[row, place]
             for nth in range(3):
                 it[3 + nth], it[6 + nth] = _other(tops[0], logit, nth) / 6, _other(theirs, logit, nth) / 6

@@ -43,34 +43,50 @@ def new_network(members: int, sizes: list[int]) -> Network:
     return [tensor.astype(np.float32) for tensor in network]
 
 
+def descend(
+    start: Network,
+    loss: Callable[..., torch.Tensor],
+    batches: Iterable[tuple[np.ndarray, ...]],
+    steps: int,
+    rate: float,
+    progress: Callable[[int], None] = lambda step: None,
+) -> Network:
+    """A batch begins with inputs. `loss` takes each member's outputs, and then the whole batch."""
+    network = [torch.tensor(tensor, requires_grad=True) for tensor in start]
+    optimiser = torch.optim.AdamW(network, rate, weight_decay=0.05, fused=True)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, rate, steps, pct_start=0.1)
+    for step, arrays in zip(range(steps), batches, strict=False):
+        batch = [torch.from_numpy(it).float() for it in arrays]
+        optimiser.zero_grad()
+        (loss(forward(network, batch[0]), *batch) / len(batch[0])).backward()
+        optimiser.step()
+        schedule.step()
+        progress(step)
+    return [tensor.detach().numpy() for tensor in network]
+
+
+def surprise(logits: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
+    """The log loss of each row. One in a large cluster counts for little more than any other."""
+    losses = (softplus(logits) - logits * labels) * (labels >= 0)
+    return losses.sum(dim=-1) / (labels == 1).sum(dim=-1).clamp(min=1).sqrt()
+
+
 def fit(
     start: Network,
     batches: Iterable[Batch],
     lesson: Lesson,
     progress: Callable[[int], None] = lambda step: None,
 ) -> Network:
-    network = [torch.tensor(tensor, requires_grad=True) for tensor in start]
-    optimiser = torch.optim.AdamW(network, lesson.rate, weight_decay=0.05, fused=True)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, lesson.rate, lesson.steps, pct_start=0.1)
-    for step, (given, known) in zip(range(lesson.steps), batches, strict=False):
-        inputs, labels = torch.from_numpy(given).float(), torch.from_numpy(known).float()
-        logits, matches, hidden = forward(network, inputs), labels == 1, (labels < 0) | (labels > 0.5)
-        # A row in a large cluster counts for little more than any other.
-        share = matches.sum(dim=1, keepdim=True).clamp(min=1) ** -0.5
-        loss = ((softplus(logits) - logits * labels) * (labels >= 0) * share).sum()
+    def loss(logits: torch.Tensor, inputs: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
+        matches, hidden = labels == 1, (labels < 0) | (labels > 0.5)
         others = logits.masked_fill(hidden, _NEVER)
         misordered = softplus(others.logsumexp(dim=-1, keepdim=True) - logits)
-        by_cosine = (inputs[..., 0] / _COSINE_TEMPERATURE).masked_fill(hidden, _NEVER).softmax(
-            dim=1
-        ) * ~hidden
-        loss += lesson.ordering * (misordered * matches * share**2).sum()
-        loss -= lesson.caution * (by_cosine * others.log_softmax(dim=-1)).sum()
-        optimiser.zero_grad()
-        (loss / len(labels)).backward()
-        optimiser.step()
-        schedule.step()
-        progress(step)
-    return [tensor.detach().numpy() for tensor in network]
+        ordering = (misordered * matches / matches.sum(dim=1, keepdim=True).clamp(min=1)).sum()
+        by_cosine = (inputs[..., 0] / _COSINE_TEMPERATURE).masked_fill(hidden, _NEVER).softmax(dim=1)
+        caution = -(by_cosine * ~hidden * others.log_softmax(dim=-1)).sum()
+        return surprise(logits, labels).sum() + lesson.ordering * ordering + lesson.caution * caution
+
+    return descend(start, loss, batches, lesson.steps, lesson.rate, progress)
 
 
 def refit(start: Network, inputs: np.ndarray, known: np.ndarray, logits: np.ndarray, job: Job) -> Network:

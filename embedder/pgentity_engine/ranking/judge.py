@@ -1,4 +1,4 @@
-"""Runs the two networks over pools, a cache-sized piece at a time on each thread."""
+"""Runs the pair network over pools, a cache-sized piece at a time on each thread."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -9,19 +9,16 @@ from pgentity_engine.compiled import spread
 from pgentity_engine.lexical.comparison import Comparer
 from pgentity_engine.lexical.index import Corpus, Index
 from pgentity_engine.neighbours import Neighbours
-from pgentity_engine.ranking.context import Judged, Rivals
+from pgentity_engine.ranking.context import Judged
 from pgentity_engine.ranking.evidence import PAIR_INPUTS, Evidence
 from pgentity_engine.ranking.kinship import kinship
 from pgentity_engine.ranking.network import Network, logits
 
 _PAIRS_AT_ONCE = 2048
-# Logits that a pair loses for each unit of cosine behind the query's closest candidate. The networks
-# weigh the cosine as it deserves in the domains that trained them, and it deserves more in others.
-_TRUST_IN_COSINE = 7.0
-# Logits below this are drawn together, as scores keep nine places and must still differ.
-_LOW_LOGIT = -10.0
+#: Logits that a pair loses for each unit of cosine behind the query's closest candidate. The networks
+#: weigh the cosine as it deserves in the domains that trained them, and it deserves more in others.
+TRUST_IN_COSINE = 7.0
 _VOUCHED = -2.0
-_CROWD, _TURN = 3, 2
 
 
 @dataclass
@@ -51,7 +48,7 @@ class Judge:
 
         def work(start: int, stop: int) -> None:
             compare = Comparer(self.index, corpus, self.fields)
-            for piece in _pieces(start, stop, wanted.shape[1]):
+            for piece in pieces(start, stop, wanted.shape[1]):
                 inputs, where = (
                     self.evidence.inputs(compare(chosen[piece], wanted[piece])),
                     wanted[piece] >= 0,
@@ -83,7 +80,7 @@ def contenders(pool: Judged, count: int) -> Judged:
     """The `count` most promising candidates of each query."""
     if count >= pool.records.shape[1]:
         return pool
-    places = Neighbours(pool.records, pool.logits + _TRUST_IN_COSINE * pool.cosines).order(count)
+    places = Neighbours(pool.records, pool.logits + TRUST_IN_COSINE * pool.cosines).order(count)
     return Judged(*(np.take_along_axis(part, places, axis=1) for part in pool))
 
 
@@ -100,46 +97,12 @@ def combined(one: Judged, other: Judged) -> Judged:
     return Judged(*map(np.hstack, zip(one, other, strict=True)))
 
 
-def probabilities(
-    network: Network, pool: Judged, rivals: Rivals, tables: np.ndarray, threads: int
-) -> np.ndarray:
-    out = np.empty(pool.records.shape)
-
-    def work(start: int, stop: int) -> None:
-        for piece in _pieces(start, stop, pool.records.shape[1]):
-            part = Judged(*(it[piece] for it in pool))
-            behind = part.cosines.max(axis=1, keepdims=True) - part.cosines
-            logit = logits(network, rivals.inputs(part, tables))
-            # The members of a cluster may lie far apart, so in one table a likely pair is spared.
-            logit -= _TRUST_IN_COSINE * behind.round(5) * (_logistic(-logit) if rivals.same else 1)
-            low = (_LOW_LOGIT - logit).clip(0)
-            out[piece] = _logistic((logit + low - 2 * np.log1p(low / 2)).astype(np.float64))
-
-    spread(threads, len(out), work)
-    return out
-
-
-def take_turns(scores: np.ndarray, queries: np.ndarray, records: np.ndarray, count: int) -> np.ndarray:
-    """In a large cluster of one table, two rows would mostly spend a place each on the same pair.
-
-    So a row that has many likely matches marks down those that lie behind it on a ring of all `count`,
-    and leaves them to find it. Each pair keeps its full score in one direction.
-    """
-    crowded = ((scores * (records >= 0)).sum(axis=1, keepdims=True) / _CROWD - 1).clip(0, 1)
-    odds = 1 + _TURN * crowded * ((records - queries[:, None]) % count > count / 2)
-    return scores / (scores + odds * (1 - scores))
-
-
-def _logistic(logit: np.ndarray) -> np.ndarray:
-    return 1 / (1 + np.exp(-logit.clip(-30)))
-
-
 def piece_size(width: int) -> int:
     """The queries that go through a network together, if each has so many candidates."""
     return _PAIRS_AT_ONCE // width + 1
 
 
-def _pieces(start: int, stop: int, width: int) -> Iterator[slice]:
+def pieces(start: int, stop: int, width: int) -> Iterator[slice]:
     """Those that begin in a range. A product's last bit depends on its piece, so threads must not cut any."""
     size = piece_size(width)
     return (slice(at, at + size) for at in range(start + -start % size, stop, size))

@@ -7,11 +7,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pgentity_engine.errors import Error
-from pgentity_engine.ranking.context import CONTEXT_INPUTS
+from pgentity_engine.ranking.context import CONTEXT_INPUTS, OF_A_PAIR
 from pgentity_engine.ranking.evidence import PAIR_INPUTS
+from pgentity_engine.ranking.levels import LEVEL_INPUTS
 from pgentity_engine.stored import Stored
 
 SHIPPED = Path(__file__).with_name("ranker.safetensors")
+#: The row network sees a row's best pair, the levels around it, so many top logits, and `Rivals.same`.
+LEADERS = 3
+ROW_INPUTS = OF_A_PAIR + LEVEL_INPUTS + LEADERS + 1
 
 #: Each layer's matrix, then its bias. The first axis is for the members of an ensemble.
 Network = list[Any]
@@ -19,10 +23,11 @@ Network = list[Any]
 
 def forward(network: Network, inputs: Any) -> Any:
     """Each member's logit for each vector of inputs. Takes NumPy arrays, or PyTorch tensors for training."""
-    hidden = inputs.reshape(-1, inputs.shape[-1])
+    # A row for each unit, so that every loop is long. NumPy clips fastest with both bounds.
+    hidden = inputs.reshape(-1, inputs.shape[-1]).T
     for layer in range(0, len(network), 2):
-        hidden = (hidden.clip(0) if layer else hidden) @ network[layer]
-        hidden += network[layer + 1]
+        hidden = network[layer].mT @ (hidden.clip(0, np.inf) if layer else hidden)
+        hidden += network[layer + 1].mT
     return hidden.reshape(len(hidden), *inputs.shape[:-1])
 
 
@@ -34,6 +39,7 @@ def logits(network: Network, inputs: np.ndarray) -> np.ndarray:
 class Ranker(NamedTuple):
     pair: Network
     context: Network
+    row: Network
 
     def to_bytes(self) -> bytes:
         tensors = {
@@ -64,6 +70,6 @@ def _parse(data: bytes) -> Ranker:
     stored = Stored.from_bytes(data)
     sizes = zip(Ranker._fields, stored.description["tensors"], strict=True)
     ranker = Ranker(*([stored.tensors[f"{name}.{at}"] for at in range(size)] for name, size in sizes))
-    if [network[0].shape[1:-1] for network in ranker] != [(PAIR_INPUTS,), (CONTEXT_INPUTS,)]:
+    if [network[0].shape[1:-1] for network in ranker] != [(PAIR_INPUTS,), (CONTEXT_INPUTS,), (ROW_INPUTS,)]:
         raise ValueError("it was trained for another version of pgentity")
     return ranker
