@@ -12,6 +12,7 @@ from invented import load_firms
 from pgentity_engine import job
 from pgentity_engine.pool import Caller, Pool, Worker
 from servers import configured, engine_processes, eventually, gone
+from workload import QUERIES, Call, results
 
 QUICK = "SELECT count(*) FROM block_tables('a', 'b', 1)"
 # Exact search among rows that all resemble each other would take minutes.
@@ -51,10 +52,20 @@ def test_connections_share_one_pool_and_no_backend_loads_the_engine(loaded, serv
         assert set(threads.map(call, range(16))) == {(20,)}
     assert len(engine_processes(server, "pool")) == 1
     assert 1 <= len(engine_processes(server, "worker")) <= 3
-    loaded.execute(
-        "DO LANGUAGE plpython3u $$import sys; plpy.notice(sorted({'json', 'numpy'} & {*sys.modules}))$$"
-    )
-    assert loaded.notices[-1] == "['json']"
+    assert "numpy" not in imported(loaded)
+
+
+def imported(db):
+    db.execute("DO LANGUAGE plpython3u $$import sys; plpy.notice(' '.join(sys.modules))$$")
+    return set(db.notices[-1].split())
+
+
+def test_a_query_makes_a_new_connection_import_nothing_slow(full):
+    with full.connect() as other:
+        Call("dedupe_table({a})").run(other)  # Starting the pool does.
+    before = imported(full)
+    results(full.connection, QUERIES)
+    assert not (imported(full) - before) & {"collections", "enum", "re", "typing"}
 
 
 @pytest.mark.parametrize("stop", ["pg_cancel_backend", "pg_terminate_backend"])

@@ -1,6 +1,6 @@
 """The engine: text features, embedders, pairing, ranking and linking. It knows nothing of PostgreSQL.
 
-Backends import `errors`, `settings` and `wire` from here, so those use the standard library only.
+Backends import the modules that `pgentity.installation` lists, so those follow pgentity_plpython's rules.
 """
 
 __version__ = "0.1.0"

@@ -132,8 +132,6 @@ class Pool:
             return
         connection.settimeout(None)
         self.queue.append(caller)
-        with suppress(OSError):
-            wire.send(connection, {"queued": True})
 
     def _hear(self, worker: Worker) -> None:
         try:

@@ -2,15 +2,11 @@
 
 from __future__ import annotations
 
-import json
 import os
-import re
-from contextlib import suppress
-from functools import cache
 
 from pgentity_engine.errors import InputError
 
-TYPE_CHECKING = False  # Importing typing would slow every new connection.
+TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
@@ -34,13 +30,17 @@ _RANGES = {
 }
 
 
-@cache
 def _memory_mb() -> int:
     """Of the machine, or of its container."""
     memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    with suppress(OSError, ValueError), open("/sys/fs/cgroup/memory.max") as file:
-        memory = min(memory, int(file.read()))
-    return memory >> 20
+    try:
+        with open("/sys/fs/cgroup/memory.max", "rb") as file:
+            return min(memory, int(file.read())) >> 20
+    except (OSError, ValueError):
+        return memory >> 20
+
+
+_MEMORY_MB = _memory_mb()
 
 
 def defaults() -> dict[str, Any]:
@@ -48,7 +48,7 @@ def defaults() -> dict[str, Any]:
     return {
         "threads": cores,
         "workers": 3,
-        "memory_mb": _memory_mb() * 3 // 4,
+        "memory_mb": _MEMORY_MB * 3 // 4,
         "spool_mb": 100_000,
         **{name: usual for name, (usual, _) in LIMITS.items()},
         "device": "auto",
@@ -76,6 +76,8 @@ def how_to_raise(name: str) -> str:
 
 def parse(name: str, value: str) -> Any:
     """The value of a known setting, from the text that was given for it."""
+    import re
+
     if name in _RANGES:
         low, high = _RANGES[name]
         if not re.fullmatch(r"[0-9]{1,14}", value) or not low <= int(value) <= high:
@@ -102,6 +104,8 @@ def parse(name: str, value: str) -> Any:
 
 def host_and_port(address: str) -> tuple[str, int]:
     """Ray also takes words such as `local`, for which it would start a cluster."""
+    import re
+
     found = re.fullmatch(r"([\w.-]+|\[[0-9a-fA-F:.]+\]):([0-9]{1,5})", address, re.ASCII)
     if not (found and 0 < int(found[2]) < 1 << 16):
         raise InputError(
@@ -112,6 +116,8 @@ def host_and_port(address: str) -> tuple[str, int]:
 
 
 def _parse_list(name: str, value: str) -> list[str]:
+    import json
+
     try:
         items = json.loads(value) if value.lstrip().startswith("[") else value.split(",")
         return [item.strip() for item in items if item.strip()]

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-import json
+import _socket  # Like `json`, `socket` would slow every new connection.
 import os
-import socket
-import struct
+import sys
 
 from pgentity_engine.errors import Error
+from pgentity_engine.light_json import dumps, loads
 from pgentity_engine.settings import how_to_raise
 
-TYPE_CHECKING = False  # Importing typing would slow every new connection.
+TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Container, Iterable, Iterator, Sequence
     from typing import Any
@@ -18,8 +18,8 @@ if TYPE_CHECKING:
 #: Separates the values of a record.
 SEPARATOR = "\x1f"
 
-_LENGTH = struct.Struct("!I")
-_FRAME = struct.Struct("!HQ")
+# A message is its length and its JSON. A frame is the lengths of its name and its payload, and then those.
+_INT, _LONG = 4, 8
 _MOST_FILES = 3
 # Written as the byte 0xFF, which no UTF-8 text holds.
 _NULL = "\udcff"
@@ -28,26 +28,36 @@ _RESERVE_BYTES, _RESERVE_SHARE = 1 << 30, 0.05
 _SMALL_SPOOL = 1 << 20
 
 
-def send(peer: socket.socket, message: dict[str, Any], files: Sequence[int] = ()) -> None:
+def send(peer: _socket.socket, message: dict[str, Any], files: Sequence[int] = ()) -> None:
     """Sends a message, and with it any open files."""
-    body = json.dumps(message).encode()
-    whole = _LENGTH.pack(len(body)) + body
+    body = dumps(message, ensure_ascii=True).encode()
+    whole = _packed(len(body)) + body
+    rights = [(_socket.SOL_SOCKET, _socket.SCM_RIGHTS, b"".join(map(_packed, files)))] if files else []
     # In one write, so that a process which is killed leaves no half of a message before the pool's own.
-    if rest := whole[socket.send_fds(peer, [whole], files) :]:
+    if rest := whole[peer.sendmsg([whole], rights) :]:
         peer.sendall(rest)
 
 
-def receive(peer: socket.socket) -> tuple[dict[str, Any], list[int]]:
+def receive(peer: _socket.socket) -> tuple[dict[str, Any], list[int]]:
     """Waits for one message and its files. Raises ConnectionError if the peer has gone, even in mid-word."""
-    start, files, _, _ = socket.recv_fds(peer, 1, _MOST_FILES)
-    (length,) = _LENGTH.unpack(start + _read(peer, _LENGTH.size - len(start)))
+    start, rights, _, _ = peer.recvmsg(_INT, _socket.CMSG_LEN(_MOST_FILES * _INT))
+    files = [file for _, _, packed in rights for file in memoryview(packed).cast("i")]
+    body = _read(peer, _unpacked(start + _read(peer, _INT - len(start))))
     try:
-        return json.loads(_read(peer, length)), files
+        return loads(body.decode()), files
     except ValueError:
         raise ConnectionResetError("the peer broke off a message") from None
 
 
-def _read(peer: socket.socket, size: int) -> bytes:
+def _packed(number: int, size: int = _INT) -> bytes:
+    return number.to_bytes(size, sys.byteorder)
+
+
+def _unpacked(data: bytes) -> int:
+    return int.from_bytes(data, sys.byteorder)
+
+
+def _read(peer: _socket.socket, size: int) -> bytes:
     data = b""
     while len(data) < size:
         if not (part := peer.recv(size - len(data))):
@@ -64,6 +74,9 @@ class Spool:
 
     def __init__(self, file: int, most_mb: int = 0) -> None:
         self.file, self._most_mb = file, most_mb
+        #: The size of each payload by its start, for each name, as far as the file has been `_listed`.
+        self._payloads: dict[str, dict[int, int]] = {}
+        self._listed = 0
 
     @classmethod
     def create(cls, folder: str, most_mb: int = 0) -> Spool:
@@ -81,10 +94,11 @@ class Spool:
     def write(self, name: str, payload: bytes | memoryview) -> None:
         label = name.encode()
         self._require_room(len(payload))
+        header = _packed(len(label)) + _packed(len(payload), _LONG) + label
         try:
-            with open(self.file, "ab", closefd=False) as file:
-                file.write(_FRAME.pack(len(label), len(payload)) + label)
-                file.write(payload)
+            written = os.writev(self.file, [header, payload])
+            while written < len(header) + len(payload):
+                written += os.write(self.file, (header + payload)[written:])
         except OSError as error:
             raise Error(f"could not write to pgentity's spool: {error.strerror}", sqlstate="53100") from None
 
@@ -102,19 +116,23 @@ class Spool:
 
     def frames(self, name: str, only: Container[int] | None = None) -> Iterator[bytes]:
         """The frames of that name, or `only` some, counted from 0."""
-        wanted, offset, number = name.encode(), 0, 0
-        while header := os.pread(self.file, _FRAME.size, offset):
-            label_size, size = _FRAME.unpack(header)
-            start = offset + _FRAME.size + label_size
-            if os.pread(self.file, label_size, offset + _FRAME.size) == wanted:
-                if only is None or number in only:
-                    yield os.pread(self.file, size, start)
-                number += 1
-            offset = start + size
+        self._list()
+        for number, (start, size) in enumerate(list(self._payloads.get(name, {}).items())):
+            if only is None or number in only:
+                yield os.pread(self.file, size, start)
+
+    def _list(self) -> None:
+        """Finds the frames that have been added, by any process. Two threads may both do so."""
+        offset = self._listed
+        while header := os.pread(self.file, _INT + _LONG, offset):
+            label = os.pread(self.file, _unpacked(header[:_INT]), offset + len(header))
+            start, size = offset + len(header) + len(label), _unpacked(header[_INT:])
+            self._payloads.setdefault(label.decode(), {})[start] = size
+            offset = self._listed = start + size
 
     def write_strings(self, name: str, strings: Iterable[str | None]) -> None:
         """Appends a batch to a column. PostgreSQL's text cannot hold the NUL that ends each string."""
-        ended = "\0".join([*(_NULL if string is None else string for string in strings), ""])
+        ended = "\0".join([_NULL if string is None else string for string in [*strings, ""]])
         self.write(name, ended.encode(errors="surrogateescape"))
 
     def batches(self, name: str, only: Container[int] | None = None) -> Iterator[list[Any]]:

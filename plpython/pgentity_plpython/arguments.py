@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import json
-
 from pgentity_engine.errors import InputError
+from pgentity_engine.light_json import dumps
 from pgentity_engine.settings import require_within
 
 TYPE_CHECKING = False
@@ -50,5 +49,5 @@ def fraction(name: str, value: Any) -> float:
 
 def options_object(value: Any) -> dict[str, Any]:
     if value is not None and not isinstance(value, dict):
-        raise InputError(f"options must be a JSON object, not {json.dumps(value)}")
+        raise InputError(f"options must be a JSON object, not {dumps(value)}")
     return value or {}

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-import json
+import _socket
+import errno
 import os
-import socket
 import time
-from contextlib import suppress
 
 import plpy
 
 from pgentity_engine import __version__, wire
 from pgentity_engine.errors import Error, PrivilegeError
+from pgentity_engine.light_json import dumps, loads
 from pgentity_plpython import settings
 from pgentity_plpython.reply import Reply
 from pgentity_plpython.spi import Statements
@@ -28,6 +28,10 @@ if TYPE_CHECKING:
 RUNTIME = "pgsql_tmp.pgentity"
 _INSTALLATION = os.path.dirname(os.path.dirname(__file__))
 _POLL_SECONDS = 0.05
+# A pool may be on its way out as a request arrives.
+_TRIES = 3
+# A peer that closes with a request unread resets the connection. One that has read it gives an end of file.
+_UNREAD = (errno.ENOENT, errno.ECONNREFUSED, errno.ECONNRESET, errno.EPIPE)
 _DOCTOR = "See the server log, and run pgentity doctor."
 _ABOUT = """
 SELECT extversion AS version, current_database() AS database, quote_ident(current_user)::regrole::oid AS role,
@@ -53,6 +57,8 @@ class Backend(Statements):
                 "On a new connection, run ALTER EXTENSION pgentity UPDATE.",
                 "55000",
             )
+        if not os.path.isdir(RUNTIME):
+            os.makedirs(RUNTIME, 0o700, exist_ok=True)
         self._origin = {"function": function, "pid": os.getpid(), **about}
 
     def notice(self, message: str) -> None:
@@ -60,7 +66,6 @@ class Backend(Statements):
         plpy.notice(message)
 
     def spool(self) -> wire.Spool:
-        os.makedirs(RUNTIME, 0o700, exist_ok=True)
         return wire.Spool.create(RUNTIME, self.settings["spool_mb"])
 
     def run(
@@ -73,70 +78,75 @@ class Backend(Statements):
         models: Sequence[Model] = (),
     ) -> Reply:
         self.release_snapshot()
-        inputs.write("arguments", json.dumps(arguments).encode())
+        inputs.write("arguments", dumps(arguments).encode())
         outputs, allowed = self.spool(), {model.digest: model for model in models}
         request = {"operation": operation, "quick": quick, "models": [*allowed], "settings": self.settings}
         request |= {"origin": self._origin, "version": __version__}
+        for _ in range(_TRIES):
+            if self._converse(request, inputs, outputs, allowed):
+                return Reply(outputs)
+            self._start_pool()
+        raise Error("could not reach the pgentity engine", _DOCTOR)
+
+    def _converse(
+        self, request: dict[str, Any], inputs: wire.Spool, outputs: wire.Spool, models: dict[str, Model]
+    ) -> bool:
+        """Sees a job through. Returns False if no pool has read the request."""
+        engine, message = _socket.socket(_socket.AF_UNIX), None
         try:
-            # However this block is left, the socket closes, and the pool then stops the job.
-            with self._submit(request, [inputs.file, outputs.file]) as engine:
-                while "done" not in (message := self._wait(engine)):
-                    if "error" in message:
-                        raise Error(**message["error"])
-                    if "notice" in message:
-                        self.notice(message["notice"])
-                    else:
-                        for chunk in allowed[message["fetch"]].chunks(self):
-                            inputs.write(message["fetch"], chunk)
-                        wire.send(engine, {"fetched": True})
-        except ConnectionError:
-            raise Error(
-                "the pgentity engine stopped unexpectedly", "The next call starts it again."
-            ) from None
-        return Reply(outputs)
+            engine.connect(_address())
+            wire.send(engine, request, [inputs.file, outputs.file])
+            while "done" not in (message := self._wait(engine)):
+                if "error" in message:
+                    raise Error(**message["error"])
+                if "notice" in message:
+                    self.notice(message["notice"])
+                else:
+                    for chunk in models[message["fetch"]].chunks(self):
+                        inputs.write(message["fetch"], chunk)
+                    wire.send(engine, {"fetched": True})
+            return True
+        except (ConnectionError, FileNotFoundError) as error:
+            if message is None and error.errno in _UNREAD:
+                return False
+            hint = "The next call starts it again."
+            raise Error("the pgentity engine stopped unexpectedly", hint) from None
+        finally:
+            # The pool then stops the job, if it is not over.
+            engine.close()
 
     def jobs(self) -> list[dict[str, Any]]:
         """Everyone's, running or queued. With no pool there are none."""
-        with socket.socket(socket.AF_UNIX) as pool, suppress(ConnectionError, FileNotFoundError):
+        pool = _socket.socket(_socket.AF_UNIX)
+        try:
             pool.connect(_address())
             wire.send(pool, {"operation": "jobs"})
             return self._wait(pool)["jobs"]
-        return []
+        except (ConnectionError, FileNotFoundError):
+            return []
+        finally:
+            pool.close()
 
     def _poll(self) -> None:
         """Raises if the query has been cancelled. Python code cannot see that in any other way."""
         self.query("SELECT")
 
-    def _wait(self, engine: socket.socket) -> dict[str, Any]:
+    def _wait(self, engine: _socket.socket) -> dict[str, Any]:
         engine.settimeout(_POLL_SECONDS)
         while True:
-            with suppress(TimeoutError):
-                engine.recv(1, socket.MSG_PEEK)
+            try:
+                engine.recv(1, _socket.MSG_PEEK)
+            except TimeoutError:
+                self._poll()
+            else:
                 engine.settimeout(None)
                 return wire.receive(engine)[0]
-            self._poll()
-
-    def _submit(self, request: dict[str, Any], files: list[int]) -> socket.socket:
-        # A second and third try, because a pool may be on its way out as the request arrives.
-        for _ in range(3):
-            engine = socket.socket(socket.AF_UNIX)
-            try:
-                engine.connect(_address())
-                wire.send(engine, request, files)
-                self._wait(engine)
-                return engine
-            except BaseException as error:
-                engine.close()
-                if not isinstance(error, ConnectionError | FileNotFoundError):
-                    raise
-            self._start_pool()
-        raise Error("could not reach the pgentity engine", _DOCTOR)
 
     def _start_pool(self) -> None:
         import subprocess
 
         with open(os.path.join(_INSTALLATION, "installation.json")) as file:
-            python = json.load(file)["python"]
+            python = loads(file.read())["python"]
         command = [
             python,
             "-E",

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import json
-
+from pgentity_engine.light_json import dumps
 from pgentity_plpython import models, queries
 from pgentity_plpython.blocking import Side
 from pgentity_plpython.change_log import ChangeLog
@@ -56,7 +55,7 @@ def create_block_index(
         session.query(sql, str(table.oid), str(it.number)) for it in side.key
     ):
         session.notice(f'each look-up will scan "{table.name}" until its key has an index')
-    yield [json.dumps(summary)]
+    yield [dumps(summary)]
 
 
 def refresh_block_index(session: Session, name: str) -> Iterator[list[str]]:
@@ -79,7 +78,7 @@ def refresh_block_index(session: Session, name: str) -> Iterator[list[str]]:
                 dict.fromkeys(source.respelt(piece)) | {it["locator"]: it["record"] for it in rows}
             )
         index.log.detach(apart_from=source.table)
-    yield [json.dumps({"name": name, "changed": len(keys) if known else None, "rebuilt": rebuilt})]
+    yield [dumps({"name": name, "changed": len(keys) if known else None, "rebuilt": rebuilt})]
 
 
 def _build(
@@ -152,7 +151,7 @@ class _Writes:
         seen = session.query(
             f"SELECT DISTINCT t.xmin::pg_catalog.text AS writer {self._recent}", self._oldest
         )
-        self._seen = json.dumps([row["writer"] for row in seen])
+        self._seen = dumps([row["writer"] for row in seen])
 
     def since(self) -> list[str | None]:
         source = self._source

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import json
-
 from pgentity_engine.errors import Error, InputError, PrivilegeError
+from pgentity_engine.light_json import dumps, loads
 from pgentity_plpython import models, sealed
 
 TYPE_CHECKING = False
@@ -95,7 +94,7 @@ class ChangeLog:
 
     def keys(self) -> list[str | None]:
         sql = "SELECT json_agg(key) AS keys FROM pgentity.index_change WHERE tag = $1"
-        return list(dict.fromkeys(json.loads(sealed.read(self._session, sql, self._tag)[0]["keys"] or "[]")))
+        return list(dict.fromkeys(loads(sealed.read(self._session, sql, self._tag)[0]["keys"] or "[]")))
 
     def take(self) -> list[str | None]:
         """Removes the keys that have been committed. Read their rows afterwards, never before."""
@@ -106,7 +105,7 @@ class ChangeLog:
 
     def add(self, keys: Sequence[str | None]) -> None:
         sql = "INSERT INTO pgentity.index_change SELECT $1, json_array_elements_text($2::json)"
-        sealed.write(self._session, sql, self._tag, json.dumps(keys))
+        sealed.write(self._session, sql, self._tag, dumps(keys))
 
     def watches(self, table: Table, key: Sequence[Column], columns: Sequence[Column]) -> bool:
         """Whether the triggers are all in place, and for these columns."""
@@ -157,6 +156,4 @@ class ChangeLog:
         # A trigger cannot see a virtual column, only those that it may be made from.
         watched = table.columns if virtual.intersection(it.name for it in columns) else [*key, *columns]
         names = list(dict.fromkeys(it.name for it in watched if it.name not in virtual))
-        return sealed.read(self._session, _ARGUMENTS, json.dumps([it.name for it in key]), json.dumps(names))[
-            0
-        ]
+        return sealed.read(self._session, _ARGUMENTS, dumps([it.name for it in key]), dumps(names))[0]

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import json
 import time
 from itertools import chain, islice
 
 from pgentity_engine.errors import InputError
+from pgentity_engine.light_json import dumps, loads
 from pgentity_engine.settings import PROGRESS_SECONDS, require_within
 from pgentity_engine.wire import SEPARATOR
 from pgentity_plpython import models, versions
@@ -59,9 +59,7 @@ def train_embedder(
         table.copy(spool, "rows", {"record": record}) for table, record in zip(tables, records, strict=True)
     )
     yield [
-        json.dumps(
-            models.store(session, str(name), "embedder", session.run("train_embedder", arguments, spool))
-        )
+        dumps(models.store(session, str(name), "embedder", session.run("train_embedder", arguments, spool)))
     ]
 
 
@@ -127,7 +125,7 @@ def _embedded(
         for rows in chain([first], islice(batches, at_once - 1)):
             spool.write_strings("records", [row["record"] for row in rows])
             places = [(row["relation"], row["address"], row["seal"].hex()) for row in rows]
-            spool.write("places", json.dumps(places).encode())
+            spool.write("places", dumps(places).encode())
             count += len(rows)
         quick = count < 100 and not options.get("distribute")
         reply = _embed(session, model, spool, quick, rows=count, options=options)
@@ -135,7 +133,7 @@ def _embedded(
             yield (
                 [
                     {"relation": it[0], "address": it[1], "seal": bytes.fromhex(it[2])}
-                    for it in json.loads(frame)
+                    for it in loads(frame.decode())
                 ],
                 vectors,
             )
@@ -153,7 +151,7 @@ def _list_stale(table: Table, into_column: str | None, key: str | None) -> Itera
         f"{row} AS id, {target.reason_sql(model)} AS reason",
     )
     for rows in table.session.batches(stale):
-        yield [json.dumps(rows)]
+        yield [dumps(rows)]
 
 
 def _record_sql(target: VectorColumn, model: models.Model, settings: dict[str, Any]) -> str:

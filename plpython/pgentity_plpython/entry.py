@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-import json
 from importlib import import_module
 
 import plpy
 
 from pgentity_engine.errors import Error, InputError
+from pgentity_engine.light_json import dumps, loads
 from pgentity_plpython.backend import Backend
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator
+    from typing import Any
 
 #: The module of each function. Each takes a Session and the SQL arguments, and yields batches of columns.
 FUNCTIONS = {
@@ -64,15 +65,22 @@ def run(
             raise InputError(f'pgentity has no function "{function}"')
         module = import_module(f"pgentity_plpython.{FUNCTIONS[function]}")
         session = Backend(function, search_path, writes)
-        for columns in getattr(module, function)(session, **json.loads(arguments)) or ():
+        for columns in getattr(module, function)(session, **_parsed(arguments)) or ():
             yield columns, None
         session.release_snapshot()
     except Error as error:
-        yield None, json.dumps(error.fields())
+        yield None, dumps(error.fields())
     except plpy.SPIError as error:
         _, detail, hint, *_ = error.spidata
-        yield None, json.dumps({**Error(str(error), hint, error.sqlstate).fields(), "detail": detail})
+        yield None, dumps({**Error(str(error), hint, error.sqlstate).fields(), "detail": detail})
     except RecursionError:
-        yield None, json.dumps(InputError("an argument is nested too deeply").fields())
+        yield None, dumps(InputError("an argument is nested too deeply").fields())
     except OSError as error:
-        yield None, json.dumps(Error(f"pgentity could not use a file: {error}", sqlstate="58030").fields())
+        yield None, dumps(Error(f"pgentity could not use a file: {error}", sqlstate="58030").fields())
+
+
+def _parsed(arguments: str) -> dict[str, Any]:
+    try:
+        return loads(arguments)
+    except ValueError:
+        raise InputError("an argument has a number with too many digits") from None

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import json
-
 from pgentity_engine.errors import InputError
+from pgentity_engine.light_json import dumps
 from pgentity_plpython import models
 from pgentity_plpython.arguments import fraction, limit_text, optional_number, options_object, whole_number
 from pgentity_plpython.tables import Table
@@ -63,7 +62,7 @@ def train_linker(
         functions[stream] = Table(session, oid, "each of labelling_functions").name
         tables[stream] = _copy(session, spool, "labelling_functions", oid, stream=stream)
     reply = session.run("train_linker", {"tables": tables, "options": options, "functions": functions}, spool)
-    yield [json.dumps(models.store(session, str(name), KIND, reply))]
+    yield [dumps(models.store(session, str(name), KIND, reply))]
 
 
 def link_entities(
@@ -120,7 +119,9 @@ def linker_report(
     facts = _examine(session, "linker_report", model, spans_given, None, inputs).summary
     names = {role: Table(session, inputs[role], role).name for role in ("documents", "mentions")}
     yield [
-        json.dumps(facts | names | {"name": model.name, "version": model.version, "spans_given": spans_given})
+        dumps(
+            facts | names | {"name": model.name, "version": model.version, "spans_given": spans_given}, True
+        )
     ]
 
 
@@ -175,7 +176,7 @@ def _change(
     reply = session.run(operation, arguments, spool, models=[model])
     kept = {key: value for key, value in model.summary.items() if key not in _OF_ONE_VERSION}
     reply.summary = kept | reply.summary
-    yield [json.dumps(models.store(session, name, KIND, reply))]
+    yield [dumps(models.store(session, name, KIND, reply))]
 
 
 def _linker(session: Session, name: str | None) -> models.Model:

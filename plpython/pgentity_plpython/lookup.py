@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import json
 from array import array
 
 from pgentity_engine.errors import InputError
+from pgentity_engine.light_json import dumps
 from pgentity_plpython import queries
 from pgentity_plpython.arguments import limit_pairs, limit_text, neighbour_count, optional_number
 from pgentity_plpython.stored_index import StoredIndex
@@ -76,7 +76,7 @@ def _index_name(options: dict[str, Any], method: str | None, others: dict[str, A
             raise InputError(f'unknown option "{option}"', "The options here are: index, exact.")
         if type(value) is not (str if option == "index" else bool):
             wanted = "a string" if option == "index" else "true or false"
-            raise InputError(f'option "{option}" must be {wanted}, not {json.dumps(value)}')
+            raise InputError(f'option "{option}" must be {wanted}, not {dumps(value)}')
     if method != "auto":
         raise InputError(f'a block index holds what method auto learned, and cannot serve "{method}"')
     for argument in (name for name, value in others.items() if value is not None):

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import json
-
 from pgentity_engine.errors import Error, InputError, PrivilegeError
+from pgentity_engine.light_json import dumps, loads
 from pgentity_plpython import sealed
 
 TYPE_CHECKING = False
@@ -35,7 +34,7 @@ class Model:
         self.kind: str = row["kind"]
         self.version: int = row["version"]
         self.digest: str = row["digest"]
-        self.summary: dict[str, Any] = _Summary(json.loads(row["summary"]))
+        self.summary: dict[str, Any] = _Summary(loads(row["summary"]))
 
     @property
     def reference(self) -> str:
@@ -132,7 +131,7 @@ def store(session: Session, name: str, kind: str, reply: Reply) -> dict[str, Any
         session,
         "INSERT INTO pgentity.model (name, version, kind, format, digest, summary)"
         " VALUES ($1, $2::int, $3, $4::int, $5, $6::pg_catalog.jsonb)",
-        *(name, str(version), kind, format_version, digest, json.dumps(summary)),
+        *(name, str(version), kind, format_version, digest, dumps(summary)),
     )
     for position, chunk in enumerate(reply.spool.frames("model")):
         sealed.write(

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import json
-
 from pgentity_engine.errors import InputError
+from pgentity_engine.light_json import dumps
 from pgentity_engine.wire import SEPARATOR
 from pgentity_plpython.tables import LONGEST_VALUE, record_sql
 
@@ -27,20 +26,21 @@ def from_text(text: str, source: Source, text_column: str) -> str:
 
 def from_json(record: str, source: Source, text_column: str) -> str:
     """Columns of the table that are not indexed are passed over, so that to_jsonb of a whole row will do."""
-    table, given = source.table, json.loads(record, parse_int=float)
-    if not isinstance(given, dict):
+    table = source.table
+    if not record.startswith("{"):
         raise InputError(
             "record must be a JSON object of columns and their values", "Pass free text as text."
         )
     names = {}
-    for name in given:
+    for row in table.session.query("SELECT pg_catalog.json_object_keys($1::pg_catalog.json) AS name", record):
+        name = row["name"]
         if not (column := table.find(name)):
             known = ", ".join(column.name for column in source.columns)
             raise InputError(f'relation "{table.name}" has no column "{name}"', f"The index has: {known}.")
         if column in names:
             raise InputError(f'record has the column "{column.name}" more than once')
         names[column] = name
-    parameters = record, json.dumps([names.get(column) for column in source.columns])
+    parameters = record, dumps([names.get(column) for column in source.columns])
 
     def render(typed: bool) -> str:
         values = []

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import json
+from pgentity_engine.light_json import loads
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 class Reply:
     def __init__(self, spool: Spool) -> None:
         self.spool = spool
-        self.summary: Any = json.loads(next(spool.frames("summary")))
+        self.summary: Any = loads(next(spool.frames("summary")).decode())
 
     def rows(self) -> Iterator[list[str]]:
         """Batches of rows, each as one array literal a column."""

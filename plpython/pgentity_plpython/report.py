@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import json
 from itertools import accumulate, zip_longest
 
 from pgentity_engine.errors import InputError
 from pgentity_engine.estimates import estimated_recalls, expected_match
+from pgentity_engine.light_json import dumps, loads
 from pgentity_engine.wire import SEPARATOR
 from pgentity_plpython.blocking import READING, two_sides
 from pgentity_plpython.candidates import origin
@@ -115,7 +115,7 @@ def report(
         facts["columns"] = _fill_in(
             session, sides, [it for group in facts["examples"].values() for it in group]
         )
-    yield [json.dumps(facts)]
+    yield [dumps(facts, ensure_ascii=True)]
 
 
 def _summary(pairs: PairTable, gold: PairTable | None, same: bool, min_score: float) -> dict[str, Any]:
@@ -130,7 +130,7 @@ def _summary(pairs: PairTable, gold: PairTable | None, same: bool, min_score: fl
         likely=_LIKELY,
         examples=", ".join(examples),
     )
-    return json.loads(pairs.session.on_tables(sql, str(min_score))[0]["summary"])
+    return loads(pairs.session.on_tables(sql, str(min_score))[0]["summary"])
 
 
 def _fill_in(
@@ -143,7 +143,7 @@ def _fill_in(
         rows = session.on_tables(
             f"SELECT {key} AS key, {side.fields['record']} AS record FROM {side.table.quoted} t"
             f" WHERE {key} IN (SELECT pg_catalog.json_array_elements_text($1::pg_catalog.json))",
-            json.dumps([example[end] for example in examples], ensure_ascii=False),
+            dumps([example[end] for example in examples]),
         )
         found = {row["key"]: dict(zip(names, row["record"].split(SEPARATOR), strict=True)) for row in rows}
         for example in examples:

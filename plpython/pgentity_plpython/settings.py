@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import json
 import os
 
 from pgentity_engine import settings
 from pgentity_engine.errors import InputError, PrivilegeError
+from pgentity_engine.light_json import dumps, loads
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -24,14 +24,15 @@ def load() -> dict[str, Any]:
 
 def _changed() -> dict[str, Any]:
     try:
-        with open(_FILE) as file:
-            return json.load(file)
+        with open(_FILE, "rb") as file:
+            return loads(file.read().decode().lstrip())
     except FileNotFoundError:
         return {}
 
 
 def configure(session: Session, name: str | None, value: str | None) -> None:
     import fcntl
+    import json
 
     _require_superuser(session, "change pgentity's settings")
     if name not in (known := settings.defaults()):
@@ -54,12 +55,12 @@ def configure(session: Session, name: str | None, value: str | None) -> None:
 def list_settings(session: Session) -> Iterator[list[str]]:
     _require_superuser(session, "read pgentity's settings")
     for name, value in load().items():
-        yield [name, json.dumps(value)]
+        yield [name, dumps(value)]
 
 
 def describe_engine(session: Session) -> Iterator[list[str]]:
     _require_superuser(session, "describe pgentity's engine")
-    yield [json.dumps(session.run("describe", {}, session.spool()).summary)]
+    yield [dumps(session.run("describe", {}, session.spool()).summary)]
 
 
 def _require_superuser(session: Session, action: str) -> None:

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import json
-
 from pgentity_engine.errors import Error
+from pgentity_engine.light_json import dumps
 from pgentity_plpython import models, sealed
 from pgentity_plpython.change_log import ChangeLog
 from pgentity_plpython.tables import Table
@@ -57,7 +56,7 @@ class Source:
         order = ", ".join(column.sql for column in self.key)
         joined = f"{self.located_sql()} w JOIN {self.table.quoted} t ON {same}"
         sql = f"SELECT {select} FROM {joined} ORDER BY {order}"
-        rows = sealed.as_caller(self.table.session, sql, json.dumps(locators))
+        rows = sealed.as_caller(self.table.session, sql, dumps(locators))
         self.table.check_keys(self.key, [row["key"] for row in rows], None)
         return rows
 
@@ -65,7 +64,7 @@ class Source:
         """Logged keys as the index spells them. A trigger may not use the casts that `locator` does."""
         columns = ", ".join(f"key{n} AS {column.quoted}" for n, column in enumerate(self.key))
         sql = f"SELECT {self.locator} AS locator FROM (SELECT {columns} FROM {self.located_sql()} w) t"
-        return [row["locator"] for row in self.table.session.query(sql, json.dumps(locators))]
+        return [row["locator"] for row in self.table.session.query(sql, dumps(locators))]
 
 
 class _Sealed(models.Model):
@@ -128,6 +127,6 @@ class StoredIndex:
             self.session,
             "INSERT INTO pgentity.index_delta (name, version, position, keys_so_far, data)"
             " VALUES ($1, $2::int, $3::int, $4::bigint, $5)",
-            *(*self._id, str(self._pieces), str(self.delta_keys), json.dumps(records).encode()),
+            *(*self._id, str(self._pieces), str(self.delta_keys), dumps(records).encode()),
         )
         self._pieces += 1

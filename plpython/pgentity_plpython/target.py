@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import json
-
 from pgentity_engine.errors import InputError, PrivilegeError
+from pgentity_engine.light_json import dumps, loads
 from pgentity_plpython.tables import Table
 
 TYPE_CHECKING = False
@@ -84,7 +83,7 @@ class Target:
 
     def mark(self, about: dict[str, Any], column: str | None = None) -> None:
         on = f"COLUMN {self.name}.{column}" if column else f"TABLE {self.name}"
-        comment(self._session, on, _MARK.format(self._maker) + json.dumps(about))
+        comment(self._session, on, _MARK.format(self._maker) + dumps(about, ensure_ascii=True))
 
 
 def marked(table: Table, maker: str) -> dict[str, Any]:
@@ -92,7 +91,7 @@ def marked(table: Table, maker: str) -> dict[str, Any]:
     sql = "SELECT pg_catalog.obj_description($1::pg_catalog.oid, 'pg_class') AS comment"
     text, mark = table.session.query(sql, str(table.oid))[0]["comment"] or "", _MARK.format(maker)
     try:
-        return dict(json.loads(text[len(mark) :])) if text.startswith(mark) else {}
+        return dict(loads(text[len(mark) :])) if text.startswith(mark) else {}
     except (TypeError, ValueError):
         return {}
 

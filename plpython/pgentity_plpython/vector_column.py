@@ -7,9 +7,8 @@ tells the version even of a vector that was copied to another table.
 
 from __future__ import annotations
 
-import json
-
 from pgentity_engine.errors import Error, InputError, PrivilegeError
+from pgentity_engine.light_json import dumps, loads
 from pgentity_plpython import models, versions
 from pgentity_plpython.target import comment
 
@@ -161,7 +160,7 @@ class VectorColumn:
     def settings(self) -> dict[str, Any]:
         """The arguments of the last run, which the column's comment keeps."""
         try:
-            return dict(json.loads(self._existing[self.name]["comment"].removeprefix(_MARK)))
+            return dict(loads(self._existing[self.name]["comment"].removeprefix(_MARK)))
         except (KeyError, TypeError, ValueError):
             return {}
 
@@ -186,8 +185,12 @@ class VectorColumn:
         if self.stamp not in self._existing:
             self.query(f"{alter} ADD {self._stamp} pg_catalog.bytea")
         for name, quoted, text in (
-            (self.name, self._vector, json.dumps({"model": mark, "embedder": model.name, **settings})),
-            (self.stamp, self._stamp, _STAMP_MARK + json.dumps({"model": mark})),
+            (
+                self.name,
+                self._vector,
+                dumps({"model": mark, "embedder": model.name, **settings}, ensure_ascii=True),
+            ),
+            (self.stamp, self._stamp, _STAMP_MARK + dumps({"model": mark})),
         ):
             if self._existing.get(name, {}).get("comment") != _MARK + text:
                 comment(self.session, f"COLUMN {self.table.quoted}.{quoted}", _MARK + text)
