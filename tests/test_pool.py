@@ -4,13 +4,15 @@ import re
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from time import monotonic
 
 import psycopg
 import pytest
 
 from invented import load_firms
-from pgentity_engine import job
-from pgentity_engine.pool import Caller, Pool, Worker
+from pgentity_engine import interval, job
+from pgentity_engine.pool import Caller, Worker
+from pgentity_engine.scheduling import place, turns
 from servers import configured, engine_processes, eventually, gone
 from workload import QUERIES, Call, results
 
@@ -127,25 +129,46 @@ def test_a_long_job_reports_progress(loaded):
 
 def test_progress_is_spoken_only_now_and_then(monkeypatch):
     said, now = [], [0.0]
-    monkeypatch.setattr(job, "monotonic", lambda: now[0])
-    running = job.Job(notice=said.append, _reported=0.0)
+    monkeypatch.setattr(interval, "monotonic", lambda: now[0])
+    running = job.Job(notice=said.append)
     for second in range(1, 12):
         now[0] = second
         running.progress("searching", second, 20)
     assert said == ["searching: 5 of 20 (25%)", "searching: 10 of 20 (50%)"]
 
 
-def test_a_queue_for_one_model_leaves_the_worker_of_another_alone():
-    def caller(model, quick=True):
-        return Caller(None, {"settings": {"workers": 3}, "quick": quick, "models": [model]}, [], came_at=-1e9)
+def caller(model, quick=True, waited=9, size=3):
+    request = {"settings": {"workers": size}, "quick": quick, "models": [model] if model else []}
+    return Caller(None, request, [], came_at=monotonic() - waited)
 
-    pool, spare = Pool(None, None), Worker(None, None)
-    index, linker = Worker(None, None, caller("index"), ["index"]), Worker(None, None, None, ["linker"])
-    pool.workers = [index, linker, spare]
-    assert pool._worker_for(caller("index")) is None
-    assert pool._worker_for(caller("linker")) is linker
-    pool.workers = [index, spare]
-    assert pool._worker_for(caller("index")) is spare
+
+def worker(*models, busy=None):
+    """It has just used the first of its models."""
+    return Worker(None, None, busy, [*models], models[0] if models else None, monotonic())
+
+
+def test_a_queue_for_one_model_leaves_the_worker_of_another_alone():
+    index, linker, spare = worker("index", busy=caller("index")), worker("linker", "index"), worker()
+    assert place(caller("index"), [index, linker, spare]) is None
+    assert place(caller("linker"), [index, linker, spare]) is linker
+    assert place(caller("index", waited=0), [index, spare]) is None
+    assert place(caller("index"), [index, spare]) is spare
     # Behind a long job, any worker is better than waiting.
-    pool.workers, index.caller = [index, linker], caller("index", quick=False)
-    assert pool._worker_for(caller("index")) is linker
+    index.caller = caller("index", quick=False)
+    assert place(caller("index"), [index, linker]) is linker
+
+
+def test_a_model_gets_a_worker_to_itself_while_there_is_room():
+    one, other, third = worker("index"), worker("linker"), worker("embedder")
+    assert place(caller("linker", waited=0), [one]) == place(caller(None, quick=False), [one]) == "new"
+    assert place(caller("new one"), [third, other, one]) is one
+    # A model is not loaded twice at once.
+    other.caller, other.models = caller("linker"), []
+    assert place(caller("linker"), [other, worker()]) is None
+
+
+def test_lanes_take_turns():
+    first, second, look_up = caller("linker", waited=3), caller("linker", waited=2), caller("index", waited=1)
+    queue = [first, second, look_up]
+    assert turns(queue, [worker("index", "linker")]) == [first, look_up]
+    assert turns(queue, [worker("index"), worker("linker", busy=caller("linker"))]) == [look_up, first]

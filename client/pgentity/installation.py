@@ -18,7 +18,15 @@ from pgentity_engine.errors import Error
 
 MAJORS = range(15, 19)
 # The engine's modules that backends import.
-_SHARED = ["__init__.py", "errors.py", "estimates.py", "light_json.py", "settings.py", "wire.py"]
+_SHARED = [
+    "__init__.py",
+    "errors.py",
+    "estimates.py",
+    "interval.py",
+    "light_json.py",
+    "settings.py",
+    "wire.py",
+]
 
 
 class PostgreSQL:

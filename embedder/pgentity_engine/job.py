@@ -3,10 +3,10 @@
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from time import monotonic
 from typing import Any, TypeVar
 
 from pgentity_engine import settings as defaults
+from pgentity_engine.interval import Interval
 
 T = TypeVar("T")
 
@@ -22,13 +22,12 @@ class Job:
     downloads: Path | None = None
     #: Takes every step of progress, for whoever lists the running jobs.
     on_progress: Callable[[str, int, int], None] = lambda activity, done, total: None
-    _reported: float = field(default_factory=monotonic)
+    _silence: Interval = field(default_factory=Interval)
 
     def progress(self, activity: str, done: int, total: int) -> None:
         """Call this as often as is convenient: it speaks once in a few seconds."""
         self.on_progress(activity, int(done), int(total))
-        if monotonic() - self._reported >= defaults.PROGRESS_SECONDS:
-            self._reported = monotonic()
+        if self._silence.passed():
             self.notice(f"{activity}: {done:,} of {total:,} ({done / max(total, 1):.0%})")
 
     def counted(self, activity: str, items: Iterable[T], total: int) -> Iterator[T]:

@@ -20,16 +20,15 @@ from typing import Any
 
 import psutil
 
-from pgentity_engine import wire
+from pgentity_engine import scheduling, wire
 from pgentity_engine.errors import Error
+from pgentity_engine.interval import Interval
 from pgentity_engine.kernels import share_compiled
 from pgentity_engine.settings import how_to_raise
 
-_TICK_MS = 100
+_TICK_SECONDS = 0.1
 # A job that is about to end anyway may do so, which keeps its worker's models warm.
 _GRACE_SECONDS = 0.2
-# A caller waits this long for a worker that holds its model, as loading it in another takes seconds.
-_PATIENCE_SECONDS = 0.25
 # By default glibc gives back each large temporary array, and the next must fault its pages in again.
 _ALLOCATOR = {"MALLOC_MMAP_THRESHOLD_": str(8 << 20), "MALLOC_TRIM_THRESHOLD_": str(32 << 20)}
 
@@ -44,6 +43,12 @@ class Caller:
     started_at: float | None = None
     #: An activity, the steps done, and the steps in all.
     progress: tuple[str | None, int | None, int | None] = (None, None, None)
+
+    def __post_init__(self) -> None:
+        self.quick: bool = self.request["quick"]
+        #: The digest of the first model that it needs, if any.
+        self.model: str | None = next(iter(self.request["models"]), None)
+        self.lane = self.quick, self.model
 
     def described(self, worker: "Worker | None" = None) -> dict[str, Any]:
         epoch = time() - monotonic()
@@ -71,12 +76,10 @@ class Worker:
     caller: Caller | None = None
     #: Digests of the models that it holds.
     models: list[str] = field(default_factory=list)
+    #: The model that a job last needed of it, and when that job ended.
+    model: str | None = None
+    claimed_at: float = 0.0
     has_worked: bool = False
-
-    @property
-    def is_taken(self) -> bool:
-        """Whether it holds a model, or is loading one."""
-        return bool(self.models or (self.caller and self.caller.request["models"]))
 
     def megabytes(self) -> int:
         try:
@@ -104,15 +107,13 @@ class Pool:
         callers = [caller for caller in self.queue + self.running if caller.left_at is None]
         for caller in callers:
             poll.register(caller.connection, select.POLLHUP)
-        ready = dict(poll.poll(_TICK_MS))
+        ready = dict(poll.poll(_TICK_SECONDS * 1000))
         for caller in callers:
             if caller.connection.fileno() in ready:
                 caller.left_at = monotonic()
         for worker in list(self.workers):
             if worker.control.fileno() in ready:
                 self._hear(worker)
-            else:
-                self._watch(worker)
         if self.listener.fileno() in ready:
             self._accept()
         self._dispatch()
@@ -121,17 +122,17 @@ class Pool:
         connection, _ = self.listener.accept()
         connection.settimeout(5)
         try:
-            caller = Caller(connection, *wire.receive(connection))
+            request, spools = wire.receive(connection)
         except OSError:
             connection.close()
             return
-        if caller.request["operation"] == "jobs":
+        if request["operation"] == "jobs":
             jobs = [it.caller.described(it) for it in self.workers if it.caller]
             with connection, suppress(OSError):
                 wire.send(connection, {"jobs": jobs + [it.described() for it in self.queue]})
             return
         connection.settimeout(None)
-        self.queue.append(caller)
+        self.queue.append(Caller(connection, request, spools))
 
     def _hear(self, worker: Worker) -> None:
         try:
@@ -144,63 +145,48 @@ class Pool:
             hint = "It may have run out of memory; see the server log. The next call starts another."
             self._stop(worker, Error("the pgentity worker stopped unexpectedly", hint))
             return
-        if worker.caller and "progress" in report:
+        assert worker.caller
+        if "progress" in report:
             worker.caller.progress = report["progress"]
             return
-        if worker.caller:
-            worker.caller.close()
+        if worker.caller.model:
+            worker.claimed_at = monotonic()
+        worker.caller.close()
         worker.caller, worker.models, worker.has_worked = None, report["models"], True
         if report["retire"]:
             self._replace(worker)
 
-    def _watch(self, worker: Worker) -> None:
-        if not (caller := worker.caller):
-            return
-        limit = caller.request["settings"]["memory_mb"]
-        if caller.left_at and monotonic() - caller.left_at > _GRACE_SECONDS:
-            self._replace(worker)
-        elif (
-            limit and monotonic() - (caller.started_at or 0) > _TICK_MS / 1000 and worker.megabytes() > limit
-        ):
-            message = f"the job needs more than memory_mb ({limit:,} MB)"
-            self._stop(worker, Error(message, how_to_raise("memory_mb"), "53200"))
+    def patrol(self) -> None:
+        """Stops the jobs whose callers have left, and those that have grown too large."""
+        for worker in list(self.workers):
+            if not (caller := worker.caller):
+                continue
+            limit = caller.request["settings"]["memory_mb"]
+            lasting = monotonic() - (caller.started_at or 0) > _TICK_SECONDS
+            if caller.left_at and monotonic() - caller.left_at > _GRACE_SECONDS:
+                self._replace(worker)
+            elif limit and lasting and worker.megabytes() > limit:
+                message = f"the job needs more than memory_mb ({limit:,} MB)"
+                self._stop(worker, Error(message, how_to_raise("memory_mb"), "53200"))
 
     def _dispatch(self) -> None:
-        for caller in list(self.queue):
-            if caller.left_at:
-                self.queue.remove(caller)
-                caller.close()
-            elif worker := self._worker_for(caller):
-                # If the worker has just died, the next step hears of it, and the caller waits for another.
-                with suppress(OSError):
-                    wire.send(worker.control, caller.request, [caller.connection.fileno(), *caller.spools])
-                    self.queue.remove(caller)
-                    worker.caller, caller.started_at = caller, monotonic()
+        for caller in [it for it in self.queue if it.left_at]:
+            self.queue.remove(caller)
+            caller.close()
+        while self.queue and any(map(self._hand_over, scheduling.turns(self.queue, self.workers))):
+            pass
 
-    def _worker_for(self, caller: Caller) -> Worker | None:
-        size, quick = caller.request["settings"]["workers"], caller.request["quick"]
-        long_jobs = sum(not other.request["quick"] for other in self.running)
-        # One worker is always left for quick jobs.
-        if len(self.running) >= size or (not quick and long_jobs >= size - 1):
-            return None
-        wanted = set(caller.request["models"])
-        warm = [worker for worker in self.workers if wanted.intersection(worker.models)]
-        idle = [worker for worker in self.workers if not worker.caller]
-        if warm and all(it.caller for it in warm):
-            if monotonic() - caller.came_at < _PATIENCE_SECONDS:
-                return None
-            # Behind quick jobs, a second copy of a model is worth only a worker that has nothing to lose.
-            if quick and any(it.caller and it.caller.request["quick"] for it in warm):
-                if sum(it.is_taken for it in self.workers) >= size - 1:
-                    return None
-                return next((it for it in idle if not it.models), None) or self._start_within(size)
-        best = max(idle, key=lambda it: (len(wanted.intersection(it.models)), -len(it.models)), default=None)
-        # A long job leaves other callers' warm models alone while there is room to.
-        in_the_way = best and best.models and not quick and not wanted.intersection(best.models)
-        return self._start() if not best or (in_the_way and len(self.workers) < size) else best
-
-    def _start_within(self, size: int) -> Worker | None:
-        return self._start() if len(self.workers) < size else None
+    def _hand_over(self, caller: Caller) -> bool:
+        if not (place := scheduling.place(caller, self.workers)):
+            return False
+        worker = self._start() if place == "new" else place
+        try:
+            wire.send(worker.control, caller.request, [caller.connection.fileno(), *caller.spools])
+        except OSError:
+            return False  # The worker has just died, and the next step hears of it.
+        self.queue.remove(caller)
+        worker.caller, worker.model, caller.started_at = caller, caller.model or worker.model, monotonic()
+        return True
 
     def _start(self, *flags: str) -> Worker:
         control, theirs = socket.socketpair()
@@ -273,13 +259,13 @@ def main(folder: Path, server_pid: int, installation: Path) -> None:
     # The backend waits for the parent, whose exit tells it that the socket is ready.
     if os.fork():
         os._exit(0)
-    pool = Pool(listener, folder)
+    pool, tick = Pool(listener, folder), Interval(_TICK_SECONDS)
     try:
         # After a new `pgentity install`, the next call gets a pool that runs the new code.
         while _alive(server) and (pool.queue or pool.running or _stamp(installation) == installed):
-            until = monotonic() + _TICK_MS / 1000
-            while monotonic() < until:
+            while not tick.passed():
                 pool.step()
+            pool.patrol()
     finally:
         address.unlink(missing_ok=True)
         pool.close()

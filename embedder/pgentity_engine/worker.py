@@ -12,7 +12,6 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
-from time import monotonic
 from typing import Any
 
 import psutil
@@ -20,6 +19,7 @@ import psutil
 from pgentity_engine import __version__, kernels, wire
 from pgentity_engine.call import Call
 from pgentity_engine.errors import Error
+from pgentity_engine.interval import Interval
 from pgentity_engine.job import Job
 from pgentity_engine.operations import perform
 
@@ -37,12 +37,10 @@ def serve(
 ) -> None:
     connection, settings = socket.socket(fileno=files[0]), request["settings"]
     inputs, outputs = (wire.Spool(file, settings["spool_mb"]) for file in files[1:])
-    watched = monotonic()
+    silence = Interval(_WATCH_SECONDS)
 
     def watch(*progress: str | int) -> None:
-        nonlocal watched
-        if monotonic() - watched > _WATCH_SECONDS:
-            watched = monotonic()
+        if silence.passed():
             wire.send(control, {"progress": progress})
 
     def fetch(digest: str) -> None:
