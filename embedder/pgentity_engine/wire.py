@@ -132,7 +132,11 @@ class Spool:
 
     def write_strings(self, name: str, strings: Iterable[str | None]) -> None:
         """Appends a batch to a column. PostgreSQL's text cannot hold the NUL that ends each string."""
-        ended = "\0".join([_NULL if string is None else string for string in [*strings, ""]])
+        values: list[Any] = [*strings, ""]
+        try:
+            ended = "\0".join(values)
+        except TypeError:
+            ended = "\0".join([_NULL if value is None else value for value in values])
         self.write(name, ended.encode(errors="surrogateescape"))
 
     def batches(self, name: str, only: Container[int] | None = None) -> Iterator[list[Any]]:

@@ -48,7 +48,9 @@ def serve(
         wire.receive(connection)
 
     job = Job(settings, lambda text: wire.send(connection, {"notice": text}), folder / "downloads", watch)
-    call = Call(json.loads(next(inputs.frames("arguments"))), inputs, outputs, job, fetch, warm)
+    # A caller may add to a spool, and send it again.
+    *_, arguments = inputs.frames("arguments")
+    call = Call(json.loads(arguments), inputs, outputs, job, fetch, warm)
     with connection, suppress(ConnectionError):
         try:
             _require_version(request["version"])

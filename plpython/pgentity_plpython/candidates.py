@@ -6,7 +6,7 @@ from pgentity_engine.errors import InputError
 from pgentity_plpython import blocking, models
 from pgentity_plpython.arguments import options_object
 from pgentity_plpython.tables import Table
-from pgentity_plpython.target import Target, marked
+from pgentity_plpython.target import Target, batch_sql, marked
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -23,6 +23,8 @@ SELECT attname AS name, pg_catalog.format_type(atttypid, atttypmod) AS type,
             ELSE '' END AS collation
 FROM pg_catalog.pg_attribute WHERE attrelid = $1::pg_catalog.oid AND attnum > 0 AND NOT attisdropped
 """
+# Keys of these types are parsed once, with their batch.
+_WHOLE = ("smallint", "integer", "bigint")
 # The values of a row literal with no NULL in it. A quoted value has its quotes and backslashes doubled.
 _PARTS = r"""ARRAY(
   SELECT pg_catalog.regexp_replace(COALESCE(m[1], m[2]), E'(["\\\\])\\1', E'\\1', 'g')
@@ -83,6 +85,8 @@ class KeptTable:
             types = [self._types(table)[column.name] for column in key]
             if len(key) == 1:
                 self.columns[f"{side}_id"] = (*types[0], value)
+                if types[0][0] in _WHOLE:
+                    self.batch[f"{side}_id"] = types[0][0]
                 continue
             self.columns[f"{side}_id"] = ("text", ' COLLATE "C"', value)
             self.indexes.append([f"{side}_key_{column.name}" for column in key])
@@ -117,15 +121,11 @@ class KeptTable:
             for name, (kind, order, _) in self.columns.items():
                 if self.types[name] != (kind, order):
                     self.query(f"ALTER TABLE {self.name} ALTER {_quoted(name)} TYPE {kind}{order} USING NULL")
-        arrays = [
-            f"pg_catalog.unnest(${number}::{kind}[]) AS {name}"
-            for number, (name, kind) in enumerate(self.batch.items(), 1)
-        ]
         insert = f"""
             WITH written AS (
               INSERT INTO {self.name} ({", ".join(map(_quoted, self.columns))})
               SELECT {", ".join(f"{value}::{kind}" for kind, _, value in self.columns.values())}
-              FROM (SELECT {", ".join(arrays)}) p
+              FROM ({batch_sql(self.batch)}) p
               RETURNING 1)
             SELECT pg_catalog.count(*) AS count FROM written"""
         written = sum(self.query(insert, *batch)[0]["count"] for batch in batches)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pgentity_engine.errors import Error, InputError, PrivilegeError
-from pgentity_engine.light_json import dumps, loads
+from pgentity_engine.light_json import dumps
 from pgentity_plpython import models, sealed
 
 TYPE_CHECKING = False
@@ -24,9 +24,7 @@ _TRIGGERS = {
     "replica": ("INSERT OR UPDATE OR DELETE", "FOR EACH ROW", "REPLICA"),
 }
 
-_OURS = """g.tgfoid = (SELECT oid FROM pg_proc WHERE proname = 'log_change'
-                                                AND pronamespace = 'pgentity'::regnamespace)
-           AND split_part(g.tgname, '_', 2) = $1"""
+_OURS = "g.tgfoid = 'pgentity.log_change'::regproc AND split_part(g.tgname, '_', 2) = $1"
 # A statement fires the triggers of the table that it names, so each partition or child needs its own.
 _FAMILY = """WITH RECURSIVE family (oid) AS (
   SELECT $2::oid UNION SELECT inhrelid FROM pg_inherits JOIN family ON inhparent = family.oid)"""
@@ -58,10 +56,10 @@ class ChangeLog:
 
     def __init__(self, session: Session, name: str) -> None:
         self._session = session
-        self._tag = session.query("SELECT pgentity.guard_name($1) AS guard", name)[0]["guard"][-32:]
+        self.tag = session.query("SELECT right(pgentity.guard_name($1), 32) AS tag", name)[0]["tag"]
 
     def _members(self, table: Table) -> list[dict[str, Any]]:
-        return sealed.read(self._session, _MEMBERS, self._tag, str(table.oid))
+        return self._session.query(_MEMBERS, self.tag, str(table.oid))
 
     def follows(self, table: Table) -> bool:
         """Whether every write to the table is being logged."""
@@ -92,25 +90,21 @@ class ChangeLog:
                 "Use a role that has BYPASSRLS.",
             )
 
-    def keys(self) -> list[str | None]:
-        sql = "SELECT json_agg(key) AS keys FROM pgentity.index_change WHERE tag = $1"
-        return list(dict.fromkeys(loads(sealed.read(self._session, sql, self._tag)[0]["keys"] or "[]")))
-
     def take(self) -> list[str | None]:
         """Removes the keys that have been committed. Read their rows afterwards, never before."""
         sql = """DELETE FROM pgentity.index_change WHERE ctid = ANY (ARRAY(
                    SELECT ctid FROM pgentity.index_change WHERE tag = $1 FOR UPDATE SKIP LOCKED))
                  RETURNING key"""
-        return list(dict.fromkeys(row["key"] for row in sealed.write(self._session, sql, self._tag)))
+        return list(dict.fromkeys(row["key"] for row in sealed.write(self._session, sql, self.tag)))
 
     def add(self, keys: Sequence[str | None]) -> None:
         sql = "INSERT INTO pgentity.index_change SELECT $1, json_array_elements_text($2::json)"
-        sealed.write(self._session, sql, self._tag, dumps(keys))
+        sealed.write(self._session, sql, self.tag, dumps(keys))
 
     def watches(self, table: Table, key: Sequence[Column], columns: Sequence[Column]) -> bool:
         """Whether the triggers are all in place, and for these columns."""
         wanted = self._arguments(table, key, columns)["arguments"]
-        placed = sealed.read(self._session, _PLACED, self._tag, str(table.oid))
+        placed = self._session.query(_PLACED, self.tag, str(table.oid))
         return self.follows(table) and all(it["arguments"] == wanted for it in placed if it["inside"])
 
     def require_fresh_snapshots(self) -> None:
@@ -127,7 +121,7 @@ class ChangeLog:
         for member in self._members(table):
             for suffix, (events, clause, enabled) in _TRIGGERS.items():
                 if member["kind"] == "r" or enabled == "ALWAYS":
-                    name, on = f"pgentity_{self._tag}_{suffix}", member["quoted"]
+                    name, on = f"pgentity_{self.tag}_{suffix}", member["quoted"]
                     for sql in (
                         f"CREATE OR REPLACE TRIGGER {name} AFTER {events} ON {on} {clause}"
                         f" EXECUTE FUNCTION pgentity.log_change({arguments})",
@@ -138,9 +132,7 @@ class ChangeLog:
 
     def detach(self, apart_from: Table | None = None) -> None:
         """Triggers stay behind on a table that has been renamed, and on a partition that has left."""
-        for trigger in sealed.read(
-            self._session, _PLACED, self._tag, str(apart_from.oid if apart_from else 0)
-        ):
+        for trigger in self._session.query(_PLACED, self.tag, str(apart_from.oid if apart_from else 0)):
             if not trigger["inside"]:
                 sealed.write(self._session, f"DROP TRIGGER {trigger['quoted']}")
 
@@ -150,10 +142,10 @@ class ChangeLog:
 
     def _arguments(self, table: Table, key: Sequence[Column], columns: Sequence[Column]) -> dict[str, Any]:
         sql = "SELECT attname FROM pg_attribute WHERE attrelid = $1::oid AND attgenerated = 'v'"
-        virtual = {row["attname"] for row in sealed.read(self._session, sql, str(table.oid))}
+        virtual = {row["attname"] for row in self._session.query(sql, str(table.oid))}
         if virtual.intersection(it.name for it in key):
             raise InputError("the key of a block index cannot be a virtual column")
         # A trigger cannot see a virtual column, only those that it may be made from.
         watched = table.columns if virtual.intersection(it.name for it in columns) else [*key, *columns]
         names = list(dict.fromkeys(it.name for it in watched if it.name not in virtual))
-        return sealed.read(self._session, _ARGUMENTS, dumps([it.name for it in key]), dumps(names))[0]
+        return self._session.query(_ARGUMENTS, dumps([it.name for it in key]), dumps(names))[0]

@@ -7,7 +7,7 @@ from time import monotonic
 from pgentity_engine.settings import PROGRESS_SECONDS
 from pgentity_plpython import linking, versions
 from pgentity_plpython.tables import Table
-from pgentity_plpython.target import Target
+from pgentity_plpython.target import Target, batch_sql
 from pgentity_plpython.vector_column import build_index, pgvector_schema
 
 TYPE_CHECKING = False
@@ -96,10 +96,8 @@ class _EntityTable:
             self.query(f"ALTER TABLE {self.name} ALTER {_VECTOR} TYPE {kind} USING NULL")
 
     def insert(self, batch: list[str]) -> None:
-        types = ("pg_catalog.text", "pg_catalog.text", self._type)
-        # Without the subqueries, the planner would parse each array too, to count its rows.
-        values = ", ".join(f"pg_catalog.unnest((SELECT ${n}::{it}[]))" for n, it in enumerate(types, 1))
-        self.query(f"INSERT INTO {self.name} ({', '.join(_COLUMNS)}) SELECT {values}", *batch)
+        types = dict(zip(_COLUMNS, ("pg_catalog.text", "pg_catalog.text", self._type), strict=True))
+        self.query(f"INSERT INTO {self.name} ({', '.join(types)}) {batch_sql(types)}", *batch)
 
     def finish(self, model: Model) -> Table | None:
         if not self.existing:

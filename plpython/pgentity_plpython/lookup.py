@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from array import array
+import sys
 
 from pgentity_engine.errors import InputError
 from pgentity_engine.light_json import dumps
@@ -108,7 +108,7 @@ class _Search:
 
     def run(self, asked: list[tuple[str, str]]) -> Iterator[list[str]]:
         """Takes the keys and records of the queries, in key order."""
-        changed = self.index.log.keys()
+        changed = self.index.changed
         if None in changed:
             self._session.notice(
                 f'block index "{self.index.name}" is too far behind to help, so the whole table is read.'
@@ -127,12 +127,12 @@ class _Search:
             yield from self._engine("score", spool, rows + len(asked) * self._k, scale=1).rows()
 
     def _by_proposals(self, asked: list[tuple[str, str]], scale: int, changed: list[str | None]) -> Reply:
-        work = len(asked) * self._k * scale
-        proposals = self._engine("propose", self._spool(asked), work, scale=scale).spool
+        work, spool = len(asked) * self._k * scale, self._spool(asked)
+        proposals = self._engine("propose", spool, work, scale=scale).spool
         keys = proposals.strings("keys")
-        rows, spool = self.source.read(keys + changed, self.fields), self._spool(asked)
+        rows = self.source.read(keys + changed, self.fields)
         spool.write("proposals", next(proposals.frames("proposals")))
-        spool.write("right.place", array("q", [row["place"] for row in rows]).tobytes())
+        spool.write("right.place", b"".join([row["place"].to_bytes(8, sys.byteorder) for row in rows]))
         for field in ("key", *self.fields):
             spool.write_strings(f"right.{field}", [row[field] for row in rows])
         return self._engine("score", spool, work, scale=scale, proposed=len(keys))

@@ -9,6 +9,9 @@ if TYPE_CHECKING:
     from pgentity_plpython.session import Session
 
 _VECTORS = ("vector", "halfvec", "sparsevec")
+# Types with lower OIDs are PostgreSQL's own and never change, so a process looks each up once.
+_FIRST_CHANGEABLE = 10_000
+_built_in: dict[int, dict[str, Any]] = {}
 
 _TYPE = """
 SELECT t.typname AS name, t.typtype AS kind, t.typbasetype AS base, t.typrelid AS fields,
@@ -62,13 +65,15 @@ _CONTENT = {
 class Renderer:
     def __init__(self, session: Session) -> None:
         self._session = session
-        self._types: dict[int, dict[str, Any]] = {}
+        self._types = dict(_built_in)
 
     def type(self, oid: int) -> dict[str, Any]:
         """What the catalogue says of a type, or of the type under a domain."""
         if oid not in self._types:
             row = self._session.query(_TYPE, str(oid))[0]
             self._types[oid] = self.type(row["base"]) if row["kind"] == "d" else row
+            if oid < _FIRST_CHANGEABLE:
+                _built_in[oid] = row
         return self._types[oid]
 
     def name(self, oid: int) -> str:

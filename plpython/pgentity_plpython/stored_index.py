@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pgentity_engine.errors import Error
-from pgentity_engine.light_json import dumps
+from pgentity_engine.light_json import dumps, loads
 from pgentity_plpython import models, sealed
 from pgentity_plpython.change_log import ChangeLog
 from pgentity_plpython.tables import Table
@@ -19,6 +19,15 @@ if TYPE_CHECKING:
 KIND = "block_index"
 
 _OF_MODEL = "name = $1 AND version = $2::int"
+# The last piece of the delta and the keys that have been logged since, as a refresh moves keys between them.
+_NEWS = f"""
+SELECT position, token, keys_so_far,
+       (SELECT json_agg(key) FROM pgentity.index_change WHERE tag = $3) AS logged
+FROM pgentity.model LEFT JOIN (
+  SELECT position, token, keys_so_far FROM pgentity.index_delta
+  WHERE {_OF_MODEL} ORDER BY position DESC LIMIT 1) last ON true
+WHERE {_OF_MODEL}
+"""
 
 
 class Source:
@@ -88,12 +97,14 @@ class StoredIndex:
         self.name, self.summary, self._id = model.name, model.summary, (model.name, str(model.version))
         self.log = ChangeLog(session, model.name)
         self.base = _Sealed(model, "pgentity.chunk", model.digest)
-        sql = f"""SELECT position, token, keys_so_far FROM pgentity.index_delta
-                  WHERE {_OF_MODEL} ORDER BY position DESC LIMIT 1"""
-        (last,) = sealed.read(session, sql, *self._id) or [{"position": -1, "token": None, "keys_so_far": 0}]
-        self._pieces = last["position"] + 1
-        self.delta = _Sealed(model, "pgentity.index_delta", last["token"]) if last["token"] else None
-        self.delta_keys: int = last["keys_so_far"]
+        if not (rows := sealed.read(session, _NEWS, *self._id, self.log.tag)):
+            raise Error(f'block index "{self.name}" has just been rebuilt', "Try again.", "40001")
+        news = rows[0]
+        self.delta = _Sealed(model, "pgentity.index_delta", news["token"]) if news["token"] else None
+        self._pieces = news["position"] + 1 if self.delta else 0
+        self.delta_keys: int = news["keys_so_far"] or 0
+        #: The keys in the log. None says that any row may have changed.
+        self.changed: list[str | None] = list(dict.fromkeys(loads(news["logged"] or "[]")))
 
     def source(self) -> Source:
         """Found by name, which outlasts a dump and dbt's way of replacing a table."""

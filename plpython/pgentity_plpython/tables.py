@@ -137,7 +137,15 @@ class Table:
 
     def record_sql(self, columns: Sequence[Column]) -> str:
         self._compared = max(self._compared, len(columns))
-        return record_sql([self.render.content(column.sql, column.type) for column in columns])
+        return record_sql([self.content_sql(column) for column in columns])
+
+    def content_sql(self, column: Column) -> str:
+        """Of a long text, only the start is fetched."""
+        value = self.render.content(column.sql, column.type)
+        if not self.render.type(column.type)["textual"]:
+            return value
+        long = f"pg_catalog.int4gt(pg_catalog.octet_length({value}), {LONGEST_VALUE})"
+        return f"CASE WHEN {long} THEN pg_catalog.substr({value}, 1, {LONGEST_VALUE}) ELSE {value} END"
 
     def partition_sql(self, columns: Sequence[Column]) -> str:
         parts = [self.render.by_value(column.sql, column.type) for column in columns]
@@ -197,10 +205,9 @@ def any_null(columns: Sequence[Column]) -> str:
 
 def record_sql(values: Sequence[str]) -> str:
     """Joins SQL expressions of type text into one record, with wire.SEPARATOR between them."""
-    parts = [
-        f"pg_catalog.replace(pg_catalog.substr(COALESCE({value}, ''), 1, {LONGEST_VALUE}), E'\\x1f', ' ')"
-        for value in values
-    ]
+    # Unlike substr, the cast counts no characters in a value that has few enough bytes.
+    cut = [f"COALESCE({value}, '')::pg_catalog.varchar({LONGEST_VALUE})" for value in values]
+    parts = [f"pg_catalog.replace({value}, E'\\x1f', ' ')" for value in cut]
     while len(parts) > 1:
         groups = [parts[start : start + _MOST_ARGUMENTS] for start in range(0, len(parts), _MOST_ARGUMENTS)]
         parts = [f"pg_catalog.concat_ws(E'\\x1f', {', '.join(group)})" for group in groups]

@@ -99,3 +99,12 @@ def marked(table: Table, maker: str) -> dict[str, Any]:
 def comment(session: Session, on: str, text: str) -> None:
     literal = session.query("SELECT pg_catalog.quote_literal($1) AS quoted", text)[0]["quoted"]
     session.on_tables(f"COMMENT ON {on} IS {literal}")
+
+
+def batch_sql(types: dict[str, str]) -> str:
+    """A query for the rows of a batch that is given as $1, $2 and so on, by its columns and their types."""
+    # Without the subqueries, the planner would parse each array too, to count its rows.
+    return "SELECT " + ", ".join(
+        f"pg_catalog.unnest((SELECT ${number}::{kind}[])) AS {name}"
+        for number, (name, kind) in enumerate(types.items(), 1)
+    )
