@@ -12,7 +12,7 @@ import pytest
 from invented import load_firms
 from pgentity_engine import interval, job
 from pgentity_engine.pool import Caller, Worker
-from pgentity_engine.scheduling import place, turns
+from pgentity_engine.scheduling import is_polite, place, turns
 from servers import configured, engine_processes, eventually, gone
 from workload import QUERIES, Call, results
 
@@ -139,6 +139,7 @@ def test_progress_is_spoken_only_now_and_then(monkeypatch):
 
 def caller(model, quick=True, waited=9, size=3):
     request = {"settings": {"workers": size}, "quick": quick, "models": [model] if model else []}
+    request["operation"] = "score_rows" if model == "index" else "link"
     return Caller(None, request, [], came_at=monotonic() - waited)
 
 
@@ -172,3 +173,9 @@ def test_lanes_take_turns():
     queue = [first, second, look_up]
     assert turns(queue, [worker("index", "linker")]) == [first, look_up]
     assert turns(queue, [worker("index"), worker("linker", busy=caller("linker"))]) == [look_up, first]
+
+
+def test_linking_gives_way_only_while_look_ups_wait():
+    link, look_up = caller("linker"), caller("index")
+    assert is_polite(link, [link, look_up]) and is_polite(caller("index", quick=False), [])
+    assert not is_polite(link, [link, caller("linker")]) and not is_polite(look_up, [link, look_up])

@@ -180,8 +180,9 @@ class Pool:
         if not (place := scheduling.place(caller, self.workers)):
             return False
         worker = self._start() if place == "new" else place
+        request = caller.request | {"polite": scheduling.is_polite(caller, self.queue)}
         try:
-            wire.send(worker.control, caller.request, [caller.connection.fileno(), *caller.spools])
+            wire.send(worker.control, request, [caller.connection.fileno(), *caller.spools])
         except OSError:
             return False  # The worker has just died, and the next step hears of it.
         self.queue.remove(caller)

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 _PATIENCE_SECONDS = 0.25
 # A worker stays its lane's for this long after a job.
 _CLAIM_SECONDS = 5
+_LOOK_UPS = ("propose_rows", "score_rows")
 
 
 def turns(queue: list["Caller"], workers: list["Worker"]) -> list["Caller"]:
@@ -49,3 +50,12 @@ def place(caller: "Caller", workers: list["Worker"]) -> "Worker | Literal['new']
     if empty := [it for it in idle if not it.models]:
         return empty[0]
     return "new" if len(workers) < size else next(iter(idle), None)
+
+
+def is_polite(caller: "Caller", queue: list["Caller"]) -> bool:
+    """Whether a job runs at a lower priority: a long one always, and a quick one while look-ups wait."""
+    if not caller.quick:
+        return True
+    return caller.request["operation"] not in _LOOK_UPS and any(
+        it.quick and it.request["operation"] in _LOOK_UPS for it in queue
+    )

@@ -8,7 +8,6 @@ import socket
 import sys
 import threading
 import traceback
-from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
@@ -32,37 +31,69 @@ _NICENESS = 10
 _NO_MEMORY = "can't allocate memory|out of memory|can't start new thread"
 
 
-def serve(
-    request: dict[str, Any], files: list[int], control: socket.socket, folder: Path, warm: dict[str, Any]
-) -> None:
-    connection, settings = socket.socket(fileno=files[0]), request["settings"]
-    inputs, outputs = (wire.Spool(file, settings["spool_mb"]) for file in files[1:])
-    silence = Interval(_WATCH_SECONDS)
+class Worker:
+    def __init__(self, control: socket.socket, folder: Path) -> None:
+        self._control, self._downloads = control, folder / "downloads"
+        self._models: dict[str, Any] = {}
+        # Linux keeps a priority for each thread and never lets one be raised again.
+        self._polite = ThreadPoolExecutor(1, initializer=_lower_priority)
+        #: Its size when idle. Measured only as a long job starts, to spare quick jobs the cost.
+        self._resting = 0
 
-    def watch(*progress: str | int) -> None:
-        if silence.passed():
-            wire.send(control, {"progress": progress})
+    def serve(self) -> None:
+        """Waits for a job, does it, and tells the pool and the caller."""
+        request, (caller, *spools) = wire.receive(self._control)
+        held, had_torch = set(self._models), "torch" in sys.modules
+        if not (self._resting or request["quick"]):
+            self._resting = _size()
+        with socket.socket(fileno=caller) as connection:
+            outcome = self._outcome(request, connection, spools)
+            # Growth that came with a model, or with a quick job's imports, is what being warm means.
+            if request["quick"] or set(self._models) - held:
+                self._resting = 0
+            elif "torch" in sys.modules and not had_torch:
+                self._resting = min(_size(), self._resting + _PYTORCH)
+            grown = self._resting and _size() - self._resting > _RETIRE_AFTER_GROWING
+            # Ray leaves threads behind, which may end the process when their cluster goes.
+            report = {"models": list(self._models), "retire": grown or "ray" in sys.modules}
+            # The pool hears first, so that the next job is on its way, unless it would kill this process.
+            messages = [(self._control, report), (connection, outcome)]
+            for peer, message in reversed(messages) if report["retire"] else messages:
+                with suppress(ConnectionError):
+                    wire.send(peer, message)
 
-    def fetch(digest: str) -> None:
-        wire.send(connection, {"fetch": digest})
-        wire.receive(connection)
-
-    job = Job(settings, lambda text: wire.send(connection, {"notice": text}), folder / "downloads", watch)
-    # A caller may add to a spool, and send it again.
-    *_, arguments = inputs.frames("arguments")
-    call = Call(json.loads(arguments), inputs, outputs, job, fetch, warm)
-    with connection, suppress(ConnectionError):
+    def _outcome(self, request: dict[str, Any], caller: socket.socket, spools: list[int]) -> dict[str, Any]:
         try:
+            call = self._call(request["settings"], caller, spools)
             _require_version(request["version"])
-            if request["quick"]:
-                perform(request["operation"], call)
+            if request["polite"]:
+                self._polite.submit(perform, request["operation"], call).result()
             else:
-                _politely(perform, request["operation"], call)
-            wire.send(connection, {"done": True})
-        except ConnectionError:
-            raise
+                perform(request["operation"], call)
         except Exception as error:
-            wire.send(connection, {"error": _explain(error).fields()})
+            return {"error": _explain(error).fields()}
+        return {"done": True}
+
+    def _call(self, settings: dict[str, Any], caller: socket.socket, spools: list[int]) -> Call:
+        inputs, outputs = (wire.Spool(file, settings["spool_mb"]) for file in spools)
+        silence = Interval(_WATCH_SECONDS)
+
+        def watch(*progress: str | int) -> None:
+            if silence.passed():
+                wire.send(self._control, {"progress": progress})
+
+        def fetch(digest: str) -> None:
+            wire.send(caller, {"fetch": digest})
+            wire.receive(caller)
+
+        job = Job(settings, lambda text: wire.send(caller, {"notice": text}), self._downloads, watch)
+        # A caller may add to a spool, and send it again.
+        *_, arguments = inputs.frames("arguments")
+        return Call(json.loads(arguments), inputs, outputs, job, fetch, self._models)
+
+
+def _size() -> int:
+    return psutil.Process().memory_info().rss
 
 
 def _require_version(callers: str) -> None:
@@ -74,18 +105,9 @@ def _require_version(callers: str) -> None:
         )
 
 
-def _politely(work: Callable[..., None], *arguments: Any) -> None:
-    """Lets look-ups and the server's own work go first.
-
-    On a thread of its own, as Linux keeps a priority for each thread and never lets one be raised again.
-    """
-
-    def lower() -> None:
-        if sys.platform == "linux":
-            os.nice(_NICENESS)
-
-    with ThreadPoolExecutor(1, initializer=lower) as thread:
-        thread.submit(work, *arguments).result()
+def _lower_priority() -> None:
+    if sys.platform == "linux":
+        os.nice(_NICENESS)
 
 
 def _explain(error: Exception) -> Error:
@@ -94,7 +116,9 @@ def _explain(error: Exception) -> Error:
     # PyTorch and the threading module have errors of their own for this.
     if isinstance(error, MemoryError) or re.search(_NO_MEMORY, str(error)):
         return Error("the pgentity engine ran out of memory", sqlstate="53200")
-    traceback.print_exception(error)
+    # A caller that has left is no news for the log.
+    if not isinstance(error, ConnectionError):
+        traceback.print_exception(error)
     return Error(f"the pgentity engine failed: {error!r}", "The server log has the details.", "XX000")
 
 
@@ -117,27 +141,10 @@ def main(folder: Path, warm_up: bool) -> None:
     kernels.load_without_the_compiler()
     if warm_up:
         kernels.warm()
-    process = psutil.Process()
-    warm: dict[str, Any] = {}
-    # Its size when idle. Measured only as a long job starts, to spare quick jobs the cost.
-    resting = 0
+    worker = Worker(control, folder)
     with suppress(ConnectionError):
         while True:
-            request, files = wire.receive(control)
-            held, had_torch = set(warm), "torch" in sys.modules
-            if not (resting or request["quick"]):
-                resting = process.memory_info().rss
-            serve(request, files, control, folder, warm)
-            # Growth that came with a model, or with a quick job's imports, is what being warm means.
-            if request["quick"] or set(warm) - held:
-                resting = size = 0
-            else:
-                size = process.memory_info().rss
-                if "torch" in sys.modules and not had_torch:
-                    resting = min(size, resting + _PYTORCH)
-            # Ray leaves threads behind, which may end the process when their cluster goes.
-            retire = size - resting > _RETIRE_AFTER_GROWING or "ray" in sys.modules
-            wire.send(control, {"models": list(warm), "retire": retire})
+            worker.serve()
 
 
 if __name__ == "__main__":
