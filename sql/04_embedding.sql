@@ -35,8 +35,8 @@ CREATE FUNCTION stale_vectors(source regclass, into_column text DEFAULT 'embeddi
 RETURNS TABLE (id text, reason text) LANGUAGE sql STABLE
 BEGIN ATOMIC
   SELECT stale.id, stale.reason
-  FROM pgentity.read('embed_table', jsonb_build_object(
-         'source', source::oid, 'into_column', into_column, 'key', key, 'list_only', true)),
+  FROM pgentity.read('stale_vectors', jsonb_build_object(
+         'source', source::oid, 'into_column', into_column, 'key', key)),
        json_to_recordset(columns[1]::json) stale (id text, reason text);
 END;
 COMMENT ON FUNCTION stale_vectors IS

@@ -138,22 +138,6 @@ ALTER EVENT TRIGGER pgentity_rewrite ENABLE ALWAYS;
 ALTER EVENT TRIGGER pgentity_drop ENABLE ALWAYS;
 ALTER EVENT TRIGGER pgentity_rename ENABLE ALWAYS;
 
--- Default privileges may have opened what was just made.
-DO $$
-DECLARE
-  grantee text;
-BEGIN
-  FOR grantee IN SELECT 'PUBLIC' UNION
-    SELECT a.grantee::regrole::text FROM pg_default_acl d, aclexplode(d.defaclacl) a
-    WHERE a.grantee NOT IN (0, d.defaclrole)
-  LOOP
-    EXECUTE format('REVOKE ALL ON pgentity.index_change, pgentity.index_delta FROM %s', grantee);
-    EXECUTE format('REVOKE ALL ON FUNCTION pgentity.log_change, pgentity.bound_backlog, pgentity.log_alteration
-                    FROM %s', grantee);
-  END LOOP;
-END
-$$;
-
 CREATE FUNCTION create_block_index(
   name text, source regclass, columns text[] DEFAULT NULL, key text DEFAULT NULL, examples regclass DEFAULT NULL)
 RETURNS jsonb LANGUAGE sql VOLATILE

@@ -1,10 +1,8 @@
 -- Takes a composite key apart, for the dbt package and the SQLAlchemy helpers to cast each value.
 
--- A quoted value has its quotes and backslashes doubled.
+-- `pgentity install` fills in rendering.key_part_sql, which also serves servers that lack the extension.
 CREATE FUNCTION pgentity.quoted_key_part(key text, part int) RETURNS text
-LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE
-RETURN (SELECT regexp_replace(coalesce(m[1], m[2]), E'(["\\\\])\\1', E'\\1', 'g')
-        FROM regexp_matches(key, '[(,](?:"((?:[^"]|"")*)"|([^,)"]+))', 'g') m OFFSET part - 1 LIMIT 1);
+LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE RETURN @key_part_sql@;
 
 -- Two functions, as the planner inlines only one that has no subquery.
 CREATE FUNCTION pgentity.key_part(key text, part int) RETURNS text LANGUAGE sql IMMUTABLE PARALLEL SAFE

@@ -168,6 +168,14 @@ def test_other_encodings(new_database, encoding):
     db.table("a", "id text, name text", [("é", "Öser"), ("b", "Zenith")])
     load_names(db, "b", ["OSER", "Zenit"])
     assert db.rows(BEST.format("'a', 'b'")) == [("b", "1"), ("é", "0")]
+    db.execute("SELECT create_block_index('ix', 'a')")
+    assert db.rows("SELECT id FROM block_lookup('ix', 'oser', 1)") == [("é",)]
+    assert '"ñ"' in str(db.error("SELECT dedupe_table('a', key => 'ñ')"))
+
+
+def test_a_number_too_long_for_python_is_a_bad_argument(db):
+    db.table("t", "id int, name text", TWO)
+    assert db.error("""SELECT dedupe_table('t', options => '{"seed": 1e5000}')""").sqlstate == "22023"
 
 
 def test_tables_are_read_as_the_caller(db):

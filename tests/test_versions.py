@@ -9,8 +9,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from catalogues import load_catalogues
-from pgentity_plpython.models import KEPT_VERSIONS, split
+from pgentity_plpython.models import split
+from pgentity_plpython.store import KEPT_VERSIONS
 from servers import eventually
+from workload import Call
 
 TRAIN = "SELECT (train_embedder('e', '{a,b}', 'sif', options => %s) -> 'version')::int"
 STORED = "SELECT relation::text, version, out_of_date FROM pgentity.stored_vectors ORDER BY 1"
@@ -78,6 +80,29 @@ def test_pin_and_roll_back(db):
     assert (db.value("SELECT unpin_model('e')"), db.rows(in_use)) == (4, [(4, False)])
     db.execute("SELECT roll_back_model('e@2'), drop_model('e@4')")
     assert (train(db, 5), kept(db)) == (5, [2, 3, 5])
+
+
+def test_changes_to_a_pinned_linker_add_up(full):
+    def run(call):
+        return full.value(Call(call).sql)
+
+    def add(entity, linker="{linker}"):
+        """Returns the entities that the new version has."""
+        full.execute(f"CREATE TABLE {entity} AS SELECT '{entity}' AS id, '{entity}' AS title")
+        made = run(f"extend_linker({linker}, '{entity}')")
+        full.execute("SELECT embed_entities(%s, 'listed')", f"{made['name']}@{made['version']}")
+        found = {it for (it,) in full.rows("SELECT entity_id FROM listed WHERE entity_id ^@ 'added_'")}
+        full.execute("DROP TABLE listed")
+        return found
+
+    assert add("added_a") == {"added_a"}
+    # What was made before the pin stays out.
+    assert run("pin_model({first_linker})") == 1
+    assert add("added_b") == {"added_b"}
+    assert add("added_c") == {"added_b", "added_c"}
+    assert add("added_d", "{first_linker}") == {"added_d"}
+    assert add("added_e") == {"added_d", "added_e"}
+    assert full.value("SELECT version FROM pgentity.models WHERE kind = 'linker'") == 1
 
 
 @settings(max_examples=6)

@@ -15,6 +15,7 @@ import pgentity_plpython
 from pgentity.platforms import cache_folder, require_supported, say
 from pgentity_engine import __version__, kernels
 from pgentity_engine.errors import Error
+from pgentity_plpython.rendering import key_part_sql
 
 MAJORS = range(15, 19)
 # The engine's modules that backends import.
@@ -75,11 +76,10 @@ def _files() -> dict[str, str]:
     sql = sql_folder()
     backend, engine = Path(pgentity_plpython.__file__).parent, Path(pgentity_engine.__file__).parent
     modules = [*sorted(backend.glob("*.py")), *(engine / name for name in _SHARED)]
+    script = "\n".join(it.read_text("utf-8") for it in sorted(sql.glob("[0-9]*.sql")))
     return {
         "pgentity.control": (sql / "pgentity.control").read_text("utf-8").replace("@version@", __version__),
-        f"pgentity--{__version__}.sql": "\n".join(
-            it.read_text("utf-8") for it in sorted(sql.glob("[0-9]*.sql"))
-        ),
+        f"pgentity--{__version__}.sql": script.replace("@key_part_sql@", key_part_sql("key", "part")),
         **{it.name: it.read_text("utf-8") for it in sorted(sql.glob("pgentity--*--*.sql"))},
         **{f"pgentity/{it.parent.name}/{it.name}": it.read_text("utf-8") for it in modules},
     }
@@ -102,7 +102,7 @@ def install(postgres: PostgreSQL) -> None:
         raise Error(
             f"cannot write to {postgres.extensions}", f"Run it as the owner: sudo {sys.argv[0]} install"
         )
-    compiled, home = _compiled(record["kernels"]), postgres.extensions / "pgentity"
+    compiled, home = compiled_kernels(record["kernels"]), postgres.extensions / "pgentity"
     # The server's OS user must be able to read these, whatever the installer's umask.
     umask = os.umask(0o022)
     try:
@@ -119,7 +119,7 @@ def install(postgres: PostgreSQL) -> None:
         os.umask(umask)
 
 
-def _compiled(build: str) -> Path:
+def compiled_kernels(build: str) -> Path:
     folder = cache_folder() / "kernels" / build
     if not folder.exists():
         say("Compiling the search kernels, once...")

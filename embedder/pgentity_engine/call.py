@@ -34,7 +34,7 @@ class Call:
         if digest not in self.warm:
             self.fetch(digest)
             chunks = list(self.input.frames(digest))
-            if _digest(chunks) != digest:
+            if digest_of(chunks) != digest:
                 raise Error("the stored model is damaged", "Train it again.", "XX001")
             self.warm[digest] = opener(Stored.from_bytes(b"".join(chunks)), self.job)
         model = self.warm[digest] = self.warm.pop(digest)
@@ -48,7 +48,7 @@ class Call:
         chunks = [data[start : start + _CHUNK_BYTES] for start in range(0, len(data), _CHUNK_BYTES)]
         for chunk in chunks:
             self.output.write("model", chunk)
-        self.output.write_strings("model.about", [_digest(chunks), str(FORMAT_VERSION)])
+        self.output.write_strings("model.about", [digest_of(chunks), str(FORMAT_VERSION)])
 
     def return_rows(self, *columns: Column) -> None:
         """Appends rows to the result, given as columns of equal length."""
@@ -57,6 +57,6 @@ class Call:
             self.output.write_strings("rows", batch)
 
 
-def _digest(chunks: Sequence[bytes | memoryview]) -> str:
+def digest_of(chunks: Sequence[bytes | memoryview]) -> str:
     """The same digest as pgentity.usable_model works out in SQL."""
     return hashlib.sha256(b"".join(hashlib.sha256(chunk).digest() for chunk in chunks)).hexdigest()

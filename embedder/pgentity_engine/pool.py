@@ -269,6 +269,8 @@ def main(folder: Path, server_pid: int, installation: Path) -> None:
             pool.patrol()
     finally:
         address.unlink(missing_ok=True)
+        # A worker reports to the pool a moment before it answers its caller.
+        sleep(_TICK_SECONDS / 2)
         pool.close()
 
 

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from pgentity_engine.light_json import dumps
-from pgentity_plpython import models, queries
-from pgentity_plpython.blocking import Side
+from pgentity_plpython import queries, store
 from pgentity_plpython.change_log import ChangeLog
+from pgentity_plpython.sides import Side
 from pgentity_plpython.stored_index import KIND, Source, StoredIndex
-from pgentity_plpython.tables import Table, any_null
+from pgentity_plpython.tables import Table, any_null, records_at_once
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -35,10 +35,10 @@ def create_block_index(
     examples: str | None,
 ) -> Iterator[list[str]]:
     table = Table(session, source, "source")
-    models.claim(session, name, KIND)
+    store.claim(session, name, KIND)
     log = ChangeLog(session, name)
     log.require_followable(table)
-    side = Side(table, columns, key, None)
+    side = Side(table, {"columns": columns, "key": key})
     about = {
         "source": table.path,
         "key": [column.name for column in side.key],
@@ -59,9 +59,7 @@ def create_block_index(
 
 
 def refresh_block_index(session: Session, name: str) -> Iterator[list[str]]:
-    models.find(session, name, KIND)
-    models.claim(session, name, KIND)
-    # Read only now, as the claim may have waited for another refresh.
+    name = store.find_claimed(session, name, KIND).name
     index = StoredIndex(session, name)
     source, about = index.source(), index.summary
     index.log.require_followable(source.table)
@@ -97,7 +95,7 @@ def _build(
         writes = _Writes(source)
     log.take()
     spool, side = session.spool(), {"columns": about["columns"], "named": about["named"]}
-    rows = table.copy(spool, "right", {"record": source.record, "locator": source.locator}, source.key)
+    rows = source.copy(spool, {"record": source.record, "locator": source.locator})
     arguments: dict[str, Any] = {
         "k": 10,
         "options": {},
@@ -112,7 +110,7 @@ def _build(
     kept = {field: value for field, value in about.items() if field not in ("name", "version")}
     learned = {} if "index" in arguments else {"learned_from": rows, **reply.summary, **chosen}
     reply.summary = kept | learned | {"rows": rows}
-    summary = models.store(session, name, KIND, reply)
+    summary = store.add_version(session, name, KIND, reply)
     if writes:
         log.attach(table, source.key, source.columns)
         log.add(writes.since())
@@ -128,7 +126,7 @@ def _copy_examples(examples: Table, source: Source, spool: Spool) -> dict[str, s
     record = queries.table_sql(examples, None, key, source, text_column)
     # Sorted, as their physical order must not matter.
     sql = f'SELECT {record} COLLATE pg_catalog."C" AS record FROM {examples.quoted} t ORDER BY 1'
-    for rows in examples.session.batches(sql):
+    for rows in examples.session.batches(sql, records_at_once(source.columns)):
         spool.write_strings("left.key", [""] * len(rows))
         spool.write_strings("left.record", [row["record"] for row in rows])
     as_text = any(not source.table.find(it.name) for it in examples.content(None, key, "columns"))

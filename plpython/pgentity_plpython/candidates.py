@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from pgentity_engine.errors import InputError
 from pgentity_plpython import blocking, models
 from pgentity_plpython.arguments import options_object
-from pgentity_plpython.tables import Table
+from pgentity_plpython.rendering import key_part_sql
+from pgentity_plpython.sides import READING, setting_of
+from pgentity_plpython.tables import Table, as_table
 from pgentity_plpython.target import Target, batch_sql, marked
 
 TYPE_CHECKING = False
@@ -25,31 +26,30 @@ FROM pg_catalog.pg_attribute WHERE attrelid = $1::pg_catalog.oid AND attnum > 0 
 """
 # Keys of these types are parsed once, with their batch.
 _WHOLE = ("smallint", "integer", "bigint")
-# The values of a row literal with no NULL in it. A quoted value has its quotes and backslashes doubled.
-_PARTS = r"""ARRAY(
-  SELECT pg_catalog.regexp_replace(COALESCE(m[1], m[2]), E'(["\\\\])\\1', E'\\1', 'g')
-  FROM pg_catalog.regexp_matches({}, '[(,](?:"((?:[^"]|"")*)"|([^,)"]+))', 'g') m)"""
 
 
 def block_into(session: Session, target: str | None, **arguments: Any) -> Iterator[list[str]]:
-    left, right = (Table(session, arguments[name], name) for name in ("left_table", "right_table"))
-    key, right_key = arguments["key"], arguments["right_key"]
-    if right_key is None and isinstance(index := options_object(arguments["options"]).get("index"), str):
+    left, right = (as_table(session, arguments.pop(name), name) for name in ("left_table", "right_table"))
+    right_key = setting_of(arguments, "right_key")
+    index = options_object(arguments["options"]).get("index")
+    if arguments["right_key"] is None and isinstance(index, str):
         right_key = ", ".join(models.find(session, index, "block_index").summary["key"])
-    keys = left.key(key), right.key(key if right_key is None else right_key, "right_key")
+    keys = left.key(arguments["key"]), right.key(right_key, "right_key")
     kept = Candidates(session, target, left=(left, keys[0]), right=(right, keys[1]))
-    yield [str(kept.fill(blocking.block_tables(session, **arguments), _about(left, right, arguments)))]
+    pairs = blocking.block_tables(session, left, right, **arguments)
+    yield [str(kept.fill(pairs, _about(left, right, arguments)))]
 
 
 def dedupe_into(session: Session, target: str | None, **arguments: Any) -> Iterator[list[str]]:
-    table = Table(session, arguments["source"], "source")
+    table = as_table(session, arguments.pop("source"), "source")
     side = table, table.key(arguments["key"])
     kept = Candidates(session, target, left=side, right=side)
-    yield [str(kept.fill(blocking.dedupe_table(session, **arguments), _about(table, table, arguments)))]
+    pairs = blocking.dedupe_table(session, table, **arguments)
+    yield [str(kept.fill(pairs, _about(table, table, arguments)))]
 
 
 def _about(left: Table, right: Table, arguments: dict[str, Any]) -> dict[str, Any]:
-    given = {it: arguments[it] for it in ("method", *blocking.READING) if arguments.get(it) is not None}
+    given = {it: arguments[it] for it in ("method", *READING) if arguments.get(it) is not None}
     return {"left_table": left.quoted, "right_table": right.quoted, **given}
 
 
@@ -73,7 +73,6 @@ class KeptTable:
 
     def __init__(self, session: Session, target: str | None, **sides: tuple[Table, list[Column]]) -> None:
         self.session, self.query = session, session.on_tables
-        self.sources = [table for table, _ in sides.values()]
         #: The columns of a batch, and their types there.
         self.batch = {f"{side}_id": "pg_catalog.text" for side in sides} | self.values
         #: Each column's type and collation, and the SQL of its value.
@@ -91,7 +90,7 @@ class KeptTable:
             self.columns[f"{side}_id"] = ("text", ' COLLATE "C"', value)
             self.indexes.append([f"{side}_key_{column.name}" for column in key])
             for number, (part, kind) in enumerate(zip(self.indexes[-1], types, strict=True), 1):
-                parts[part] = (*kind, f"({_PARTS.replace('{}', value)})[{number}]")
+                parts[part] = (*kind, key_part_sql(value, str(number)))
         for name, held in self.values.items():
             self.columns[name] = (held, ' COLLATE "default"' if held == "text" else "", f"p.{name}")
         self.columns |= parts
@@ -99,9 +98,7 @@ class KeptTable:
         self.name = self._target.name
         # PostgreSQL cuts a long name.
         names = [name.encode()[:63].decode(errors="ignore") for name in self.columns]
-        if (found := self._target.existing()) and found.oid in [table.oid for table in self.sources]:
-            raise InputError(f"{self.name} cannot be both the target and a table to read")
-        existing = self._target.locked(names)
+        existing = self._target.locked(names, sources=[table for table, _ in sides.values()])
         self.is_new = not existing
         if existing:
             self.types = dict(zip(self.columns, map(self._types(existing).__getitem__, names), strict=True))

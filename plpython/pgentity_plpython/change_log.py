@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pgentity_engine.errors import Error, InputError, PrivilegeError
 from pgentity_engine.light_json import dumps
-from pgentity_plpython import models, sealed
+from pgentity_plpython import sealed, store
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -109,7 +109,7 @@ class ChangeLog:
 
     def require_fresh_snapshots(self) -> None:
         """Rows that were committed just before the triggers were made must not go unseen."""
-        if not models.sees_commits(self._session):
+        if not store.sees_commits(self._session):
             hint = "Use a READ COMMITTED transaction."
             raise Error("a block index cannot be attached at this isolation level", hint, "25000")
 

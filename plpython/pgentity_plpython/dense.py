@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from pgentity_engine.errors import Error, InputError
 from pgentity_plpython import models
+from pgentity_plpython.rendering import VECTORS
 from pgentity_plpython.vector_column import (
     fingerprints,
     pgvector_schema,
@@ -18,8 +19,8 @@ if TYPE_CHECKING:
     from collections.abc import Iterable
     from typing import Any
 
-    from pgentity_plpython.blocking import Side
     from pgentity_plpython.session import Session
+    from pgentity_plpython.sides import Side
     from pgentity_plpython.tables import Column, Table
 
 TRAINED = ("sif", "autoencoder", "seq2seq", "trans_encoder", "ctt", "ctt_cosine", "sbert", "hybrid")
@@ -119,7 +120,7 @@ def _vector_column(table: Table, named: list[Column]) -> Column:
         found = table.render.type(column.type)
         if found["element"]:
             return table.render.type(found["element"])["name"] in ("float4", "float8")
-        return found["name"] in ("vector", "halfvec", "sparsevec")
+        return found["name"] in VECTORS
 
     found = [*filter(holds_vectors, named)] or [
         it for it in table.columns if it.readable and holds_vectors(it)

@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-import time
 from itertools import chain, islice
 
 from pgentity_engine.errors import InputError
-from pgentity_engine.light_json import dumps, loads
-from pgentity_engine.settings import PROGRESS_SECONDS, require_within
-from pgentity_engine.wire import SEPARATOR
-from pgentity_plpython import models, versions
+from pgentity_engine.interval import Interval
+from pgentity_engine.light_json import dumps
+from pgentity_engine.settings import require_within
+from pgentity_plpython import models, store, versions
 from pgentity_plpython.arguments import options_object
 from pgentity_plpython.dense import RESERVED, TRAINED, trained_columns
-from pgentity_plpython.tables import LONGEST_VALUE, Table
-from pgentity_plpython.vector_column import VectorColumn, build_index
+from pgentity_plpython.tables import Table, record_of, records_at_once
+from pgentity_plpython.vector_column import VectorColumn, build_index, places
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -50,17 +49,16 @@ def train_embedder(
         )
     if not sources or any(isinstance(source, list) for source in sources):
         raise InputError("sources must be a list of one table or more")
-    arguments = {"method": method, "columns": columns, "options": options_object(options), "rows": 0}
+    options = options_object(options)
     tables = [Table(session, source, "a source") for source in dict.fromkeys(sources)]
-    records = [table.record_sql(_content(table, columns, None)) for table in tables]
-    models.claim(session, name, "embedder")
-    spool = session.spool()
-    arguments["rows"] = sum(
-        table.copy(spool, "rows", {"record": record}) for table, record in zip(tables, records, strict=True)
-    )
-    yield [
-        dumps(models.store(session, str(name), "embedder", session.run("train_embedder", arguments, spool)))
-    ]
+    contents = {table: _content(table, columns, None) for table in tables}
+    store.claim(session, name, "embedder")
+    spool, rows = session.spool(), 0
+    for table, content in contents.items():
+        rows += table.copy(spool, "rows", {"record": table.record_sql(content)}, (), records_at_once(content))
+    arguments = {"method": method, "columns": columns, "options": options, "rows": rows}
+    reply = session.run("train_embedder", arguments, spool)
+    yield [dumps(store.add_version(session, str(name), "embedder", reply))]
 
 
 def embed(session: Session, values: list[Any], embedder: str) -> list[list[str]]:
@@ -68,7 +66,7 @@ def embed(session: Session, values: list[Any], embedder: str) -> list[list[str]]
         raise InputError("input must be an array of one dimension")
     require_within(session.settings, "max_columns", len(values), "input has {} values")
     model = versions.for_queries(session, embedder, "embedder")
-    record = SEPARATOR.join((value or "")[:LONGEST_VALUE].replace(SEPARATOR, " ") for value in values)
+    record = record_of(values)
     if (model.digest, record) not in _last_embedded:
         spool = session.spool()
         spool.write_strings("records", [record])
@@ -79,31 +77,25 @@ def embed(session: Session, values: list[Any], embedder: str) -> list[list[str]]
 
 
 def embed_table(
-    session: Session, source: str | None, list_only: bool = False, **arguments: Any
-) -> Iterator[list[str]]:
-    return (_list_stale if list_only else _refresh)(Table(session, source, "source"), **arguments)
-
-
-def _refresh(
-    table: Table,
+    session: Session,
+    source: str | None,
     embedder: str | None,
     into_column: str | None,
     index: bool | None,
-    options: Any = None,
+    options: Any,
     **given: Any,
 ) -> Iterator[list[str]]:
-    options = options_object(options)
-    session, target = table.session, VectorColumn.locked(table, into_column)
+    table, options = Table(session, source, "source"), options_object(options)
+    target = VectorColumn.locked(table, into_column)
     model = target.choose_model(embedder)
     settings = {name: target.settings.get(name) if it is None else it for name, it in sorted(given.items())}
     record = _record_sql(target, model, settings)
     moving = target.prepare(model, settings)
-    written, reported = 0, time.monotonic()
-    for rows, vectors in _embedded(session, model, target.stale_sql(model, record), options):
-        written += target.write(model, rows, vectors)
-        if time.monotonic() - reported >= PROGRESS_SECONDS:
+    written, silence = 0, Interval()
+    for batch in _embedded(session, model, target.stale_sql(model, record), options):
+        written += target.write(model, batch)
+        if silence.passed():
             session.notice(f"embedding rows: {written:,} written")
-            reported = time.monotonic()
     if moving:
         target.clear_leftovers(model)
     if index:
@@ -114,8 +106,8 @@ def _refresh(
 
 def _embedded(
     session: Session, model: models.Model, stale: str, options: dict[str, Any]
-) -> Iterator[tuple[list[dict[str, Any]], str]]:
-    """Batches of the stale rows, each with its vectors. Rows wait in the spool while the engine works."""
+) -> Iterator[list[str]]:
+    """Batches of the stale rows' places and vectors. Rows wait in the spool while the engine works."""
     size, at_once = _FLOATS_AT_ONCE // int(model.summary["dimensions"]), 1
     if session.settings["ray_address"] and options.get("distribute") is not False:
         at_once = max(_BATCHES_FOR_A_CLUSTER, session.settings["ray_min_rows"] // size + 1)
@@ -124,33 +116,29 @@ def _embedded(
         spool, count = session.spool(), 0
         for rows in chain([first], islice(batches, at_once - 1)):
             spool.write_strings("records", [row["record"] for row in rows])
-            places = [(row["relation"], row["address"], row["seal"].hex()) for row in rows]
-            spool.write("places", dumps(places).encode())
+            spool.write_strings("places", places(rows))
             count += len(rows)
         quick = count < 100 and not options.get("distribute")
         reply = _embed(session, model, spool, quick, rows=count, options=options)
-        for frame, (vectors,) in zip(spool.frames("places"), reply.rows(), strict=True):
-            yield (
-                [
-                    {"relation": it[0], "address": it[1], "seal": bytes.fromhex(it[2])}
-                    for it in loads(frame.decode())
-                ],
-                vectors,
-            )
+        for where, vectors in zip(spool.batches("places"), reply.rows(), strict=True):
+            yield where + vectors
 
 
-def _list_stale(table: Table, into_column: str | None, key: str | None) -> Iterator[list[str]]:
+def stale_vectors(
+    session: Session, source: str | None, into_column: str | None, key: str | None
+) -> Iterator[list[str]]:
+    table = Table(session, source, "source")
     target = VectorColumn(table, into_column)
     if not isinstance(embedder := target.settings.get("embedder"), str):
         raise InputError(f'embed_table keeps no column "{target.name}" in relation "{table.name}"')
-    model = models.find(table.session, embedder, "embedder")
+    model = models.find(session, embedder, "embedder")
     row = table.key_sql(table.key(target.settings.get("key") if key is None else key))
     stale = target.stale_sql(
         model,
         _record_sql(target, model, target.settings),
         f"{row} AS id, {target.reason_sql(model)} AS reason",
     )
-    for rows in table.session.batches(stale):
+    for rows in session.batches(stale):
         yield [dumps(rows)]
 
 

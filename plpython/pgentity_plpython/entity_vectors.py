@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-from time import monotonic
-
-from pgentity_engine.settings import PROGRESS_SECONDS
+from pgentity_engine.interval import Interval
 from pgentity_plpython import linking, versions
 from pgentity_plpython.tables import Table
 from pgentity_plpython.target import Target, batch_sql
@@ -32,7 +30,7 @@ def embed_entities(
 ) -> Iterator[list[str]]:
     reference, kept = linking.linker_name(session, linker), _EntityTable(session, target)
     model = versions.for_writing(session, reference, linking.KIND, kept.existing, _VECTOR)
-    written, total, told = 0, 1, monotonic()
+    written, total, silence = 0, 1, Interval()
     while written < total:
         page = {"linker": model.digest, "start": written, "stop": written + _PAGE}
         reply = session.run("embed_entities", page, session.spool(), models=[model])
@@ -42,38 +40,18 @@ def embed_entities(
             kept.insert(batch)
         total = reply.summary["entities"]
         written = min(written + _PAGE, total)
-        if monotonic() - told >= PROGRESS_SECONDS:
+        if silence.passed():
             session.notice(f"embedding entities: {written:,} of {total:,}")
-            told = monotonic()
-    table = kept.finish(model)
-    if index and table:
-        build_index(table, _VECTOR)
+    kept.finish(model, bool(index))
     versions.tell_of_others(session, model)
     yield [str(written)]
 
 
-def embed_mentions(
-    session: Session, linker: str | None, min_score: Any, **source: Any
-) -> Iterator[list[str]]:
+def embed_mentions(session: Session, linker: str | None, **given: Any) -> Iterator[list[str]]:
     """Takes the input of link_entities or that of link_table."""
     model = versions.for_queries(session, linking.linker_name(session, linker), linking.KIND)
-    link = linking.link_entities if "text" in source else linking.link_table
-    embedding: Any = _Embedding(session)
-    for batch in link(embedding, linker=model.reference, min_score=min_score, top=1, **source):
+    for batch in linking.on_texts(session, "embed_mentions", model, top=1, **given):
         yield [*batch, str(model.version)]
-
-
-class _Embedding:
-    """A Session that has the engine embed the mentions which it is asked to link."""
-
-    def __init__(self, session: Session) -> None:
-        self._session = session
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._session, name)
-
-    def run(self, _: str, *arguments: Any, **options: Any) -> Any:
-        return self._session.run("embed_mentions", *arguments, **options)
 
 
 class _EntityTable:
@@ -82,7 +60,7 @@ class _EntityTable:
     def __init__(self, session: Session, target: str | None) -> None:
         self.session, self.query = session, session.on_tables
         self._target = Target(session, target, "embed_entities")
-        self.name, self.existing = self._target.name, self._target.locked([*_COLUMNS])
+        self.name, self.existing = self._target.name, self._target.locked(_COLUMNS)
         self._type = f"{pgvector_schema(session)}.vector"
 
     def empty(self, dimensions: int) -> None:
@@ -99,10 +77,11 @@ class _EntityTable:
         types = dict(zip(_COLUMNS, ("pg_catalog.text", "pg_catalog.text", self._type), strict=True))
         self.query(f"INSERT INTO {self.name} ({', '.join(types)}) {batch_sql(types)}", *batch)
 
-    def finish(self, model: Model) -> Table | None:
+    def finish(self, model: Model, index: bool) -> None:
         if not self.existing:
             self.query(f"ALTER TABLE {self.name} ADD PRIMARY KEY (entity_id)")
         for column in (None, _VECTOR):
             self._target.mark({"model": versions.mark(self.session, model), "linker": model.name}, column)
         self.query(f"ANALYZE {self.name} (entity_id, title)")
-        return self._target.existing()
+        if index:
+            build_index(Table(self.session, self._target.oid(), "target"), _VECTOR)

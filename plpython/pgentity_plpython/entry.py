@@ -15,45 +15,29 @@ if TYPE_CHECKING:
     from collections.abc import Iterator
     from typing import Any
 
-#: The module of each function. Each takes a Session and the SQL arguments, and yields batches of columns.
-FUNCTIONS = {
-    "block_tables": "blocking",
-    "dedupe_table": "blocking",
-    "create_block_index": "block_index",
-    "refresh_block_index": "block_index",
-    "block_lookup": "lookup",
-    "pin_model": "versions",
-    "roll_back_model": "versions",
-    "embed_entities": "entity_vectors",
-    "embed_mentions": "entity_vectors",
-    "train_embedder": "embedding",
-    "embed": "embedding",
-    "embed_table": "embedding",
-    "train_linker": "linking",
-    "link_entities": "linking",
-    "link_table": "linking",
-    "evaluate_linker": "linking",
-    "linker_errors": "linking",
-    "linker_report": "linking",
-    "weak_labels": "linking",
-    "tune_linker": "linking",
-    "extend_linker": "linking",
-    "compress_linker": "linking",
-    "block_into": "candidates",
-    "dedupe_into": "candidates",
-    "evaluate_blocking": "evaluation",
-    "suggest_k": "evaluation",
-    "explain_pair": "explanation",
-    "cluster_pairs": "clustering",
-    "report": "report",
-    "configure": "settings",
-    "list_jobs": "jobs",
-    "list_settings": "settings",
-    "describe_engine": "settings",
-    "drop_model": "models",
-    "grant_model": "models",
-    "revoke_model": "models",
+#: The functions of each module. Each takes a Session and the SQL arguments, and yields batches of columns.
+_MODULES = {
+    "blocking": ("block_tables", "dedupe_table"),
+    "candidates": ("block_into", "dedupe_into"),
+    "evaluation": ("evaluate_blocking", "suggest_k"),
+    "explanation": ("explain_pair",),
+    "clustering": ("cluster_pairs",),
+    "report": ("report",),
+    "block_index": ("create_block_index", "refresh_block_index"),
+    "lookup": ("block_lookup",),
+    "embedding": ("train_embedder", "embed", "embed_table", "stale_vectors"),
+    "linker_training": ("train_linker", "tune_linker", "extend_linker", "compress_linker"),
+    "linking": (
+        *("link_entities", "link_table", "weak_labels"),
+        *("evaluate_linker", "linker_errors", "linker_report"),
+    ),
+    "entity_vectors": ("embed_entities", "embed_mentions"),
+    "store": ("drop_model", "grant_model", "revoke_model"),
+    "versions": ("pin_model", "roll_back_model"),
+    "settings": ("configure", "list_settings", "describe_engine"),
+    "jobs": ("list_jobs",),
 }
+_FUNCTIONS = {function: module for module, functions in _MODULES.items() for function in functions}
 
 
 def run(
@@ -61,9 +45,9 @@ def run(
 ) -> Iterator[tuple[list[str] | None, str | None]]:
     """Yields (columns, error). SQL raises the error, as PL/Python would add a traceback to it."""
     try:
-        if function not in FUNCTIONS:
+        if function not in _FUNCTIONS:
             raise InputError(f'pgentity has no function "{function}"')
-        module = import_module(f"pgentity_plpython.{FUNCTIONS[function]}")
+        module = import_module(f"pgentity_plpython.{_FUNCTIONS[function]}")
         session = Backend(function, search_path, writes)
         for columns in getattr(module, function)(session, **_parsed(arguments)) or ():
             yield columns, None

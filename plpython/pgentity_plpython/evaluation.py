@@ -6,10 +6,12 @@ from itertools import accumulate
 
 from pgentity_engine.errors import InputError
 from pgentity_engine.estimates import estimated_recalls
-from pgentity_plpython import blocking
-from pgentity_plpython.arguments import fraction, limit_pairs, options_object, whole_number
+from pgentity_plpython.arguments import fraction, whole_number
+from pgentity_plpython.blocking import copy_task
 from pgentity_plpython.dense import Methods
 from pgentity_plpython.pair_tables import PairTable, require_same_table
+from pgentity_plpython.reply import as_row
+from pgentity_plpython.sides import two_sides
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -40,7 +42,7 @@ def evaluate_blocking(
     possible = possible_pairs(table.sources(left_table, right_table, same), same)
     for k, count, matches, recall in recalls(table, PairTable(session, gold, "gold"), same):
         precision, ratio = matches / count if count else None, count / possible if possible else None
-        yield texts(k, count, recall, precision, ratio, matches)
+        yield as_row(k, count, recall, precision, ratio, matches)
 
 
 def recalls(pairs: PairTable, gold: PairTable, same: bool) -> list[tuple[int | None, int, int, float]]:
@@ -68,7 +70,14 @@ def _count(table: Table) -> int:
 
 
 def suggest_k(
-    session: Session, target_recall: Any, method: str | None, options: Any, max_k: Any, **tables: Any
+    session: Session,
+    left_table: str | None,
+    right_table: str | None,
+    target_recall: Any,
+    method: str | None,
+    options: Any,
+    max_k: Any,
+    **reading: Any,
 ) -> Iterator[list[str | None]]:
     """DeepBlocker raises k while a person still finds matches among the pairs that it leaves out.
 
@@ -78,32 +87,16 @@ def suggest_k(
     methods = Methods(session, method)
     if methods.names == ["vector"]:
         raise InputError('suggest_k judges pairs by their text, which method "vector" does not read')
-    sides = blocking.two_sides(session, methods, **tables)
-    arguments: dict[str, Any] = {
-        # Pairs beyond max_k show what even that leaves out.
-        "k": max(k, _LEAST_DEPTH),
-        "methods": methods.names,
-        "embedders": methods.add_vectors(sides.values()),
-        "unordered": False,
-        "min_score": None,
-        "options": options_object(options),
-    }
-    spool = session.spool()
-    arguments |= {name: side.copy(spool, name) for name, side in sides.items()}
-    limit_pairs(
-        session, arguments["k"], *(arguments.get(it, arguments["left"])["rows"] for it in ("left", "right"))
-    )
-    tally = session.run("tally_ranks", arguments, spool, models=[*methods.embedders.values()]).summary
+    sides, spool = two_sides(session, left_table, right_table, reading, methods), session.spool()
+    # Pairs beyond max_k show what even that leaves out.
+    task = copy_task(session, spool, sides, methods, max(k, _LEAST_DEPTH), options)
+    task |= {"unordered": False, "min_score": None}
+    tally = session.run("tally_ranks", task, spool, models=[*methods.embedders.values()]).summary
     if not (estimates := estimated_recalls(tally["matches"], tally["beyond"])[:k]):
         session.notice("no pair is likely to be a match, so recall cannot be estimated")
-        yield texts(1, None, tally["pairs"][0])
+        yield as_row(1, None, tally["pairs"][0])
         return
     if estimates[-1] < target:
         session.notice(f"no k up to {k} is estimated to reach a recall of {target}")
     k = next((at for at, estimate in enumerate(estimates, 1) if estimate >= target), k)
-    yield texts(k, estimates[k - 1], sum(tally["pairs"][:k]))
-
-
-def texts(*values: Any) -> list[str | None]:
-    """One row of a result."""
-    return [None if value is None else str(value) for value in values]
+    yield as_row(k, estimates[k - 1], sum(tally["pairs"][:k]))

@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 from pgentity_engine.errors import InputError
-from pgentity_plpython.blocking import two_sides
-from pgentity_plpython.evaluation import texts
+from pgentity_plpython.reply import as_row
+from pgentity_plpython.sides import two_sides
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator
     from typing import Any
 
-    from pgentity_plpython.blocking import Side
     from pgentity_plpython.session import Session
+    from pgentity_plpython.sides import Side
 
 _COLUMNS = (
     *("left_column", "right_column", "left_value", "right_value"),
@@ -21,12 +21,17 @@ _COLUMNS = (
 
 
 def explain_pair(
-    session: Session, left_id: str | None, right_id: str | None, **tables: Any
+    session: Session,
+    left_table: str | None,
+    right_table: str | None,
+    left_id: str | None,
+    right_id: str | None,
+    **reading: Any,
 ) -> Iterator[list[str | None]]:
     if left_id is None or right_id is None:
         raise InputError("left_id and right_id must not be NULL", sqlstate="22004")
-    for entry in explain(session, two_sides(session, None, **tables), left_id, right_id):
-        yield texts(*map(entry.get, _COLUMNS))
+    for entry in explain(session, two_sides(session, left_table, right_table, reading), left_id, right_id):
+        yield as_row(*map(entry.get, _COLUMNS))
 
 
 def explain(session: Session, sides: dict[str, Side], left_id: str, right_id: str) -> list[dict[str, Any]]:

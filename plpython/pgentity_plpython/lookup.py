@@ -9,7 +9,7 @@ from pgentity_engine.light_json import dumps
 from pgentity_plpython import queries
 from pgentity_plpython.arguments import limit_pairs, limit_text, neighbour_count, optional_number
 from pgentity_plpython.stored_index import StoredIndex
-from pgentity_plpython.tables import Table
+from pgentity_plpython.tables import Table, as_table, records_at_once
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -38,34 +38,33 @@ def block_lookup(
 
 def block_by_index(
     session: Session,
-    left_table: str | None,
-    right_table: str | None,
-    columns: list[str] | None,
-    key: str | None,
-    right_side: dict[str, Any],
-    k: Any,
+    left_table: Table | str | None,
+    right_table: Table | str | None,
     method: str | None,
+    columns: list[str] | None,
+    right_columns: list[str] | None,
+    key: str | None,
+    right_key: str | None,
+    k: Any,
     min_score: Any,
     options: dict[str, Any],
     **others: Any,
 ) -> Iterator[list[str]]:
     name = _index_name(options, method, others)
     search = _Search(StoredIndex(session, name), k, min_score, options)
-    left, right, source = Table(session, left_table, "left_table"), search.source.table, search.source
-    if Table(session, right_table, "right_table").oid != right.oid:
+    left, right, source = as_table(session, left_table, "left_table"), search.source.table, search.source
+    if as_table(session, right_table, "right_table").oid != right.oid:
         raise InputError(f'block index "{name}" is on "{right.name}", which must be the right_table')
-    if right_side["right_key"] is not None and right.key(right_side["right_key"]) != source.key:
+    if right_key is not None and right.key(right_key) != source.key:
         raise InputError(f'right_key is not the key of block index "{name}"', "Leave it out.")
-    if (named := right_side["right_columns"]) is not None and right.named(
-        named, "right_columns"
-    ) != source.columns:
+    if right_columns is not None and right.named(right_columns, "right_columns") != source.columns:
         raise InputError(f'right_columns are not the columns of block index "{name}"', "Leave them out.")
     left_key = source.key if key is None and left.oid == right.oid else left.key(key)
     if left.oid == right.oid:
         search.fields["left_key"] = left.key_sql(left_key)
     record = queries.table_sql(left, columns, left_key, source, search.index.summary["text_column"])
     spool = session.spool()
-    rows = left.copy(spool, "left", {"record": record}, left_key)
+    rows = left.copy(spool, "left", {"record": record}, left_key, records_at_once(source.columns))
     limit_pairs(session, k, rows, search.index.summary["rows"])
     return search.run(list(zip(spool.strings("left.key"), spool.strings("left.record"), strict=True)))
 
@@ -123,7 +122,7 @@ class _Search:
             asked = short
         if asked:
             spool = self._spool(asked)
-            rows = self.source.table.copy(spool, "right", self.fields, self.source.key)
+            rows = self.source.copy(spool, self.fields)
             yield from self._engine("score", spool, rows + len(asked) * self._k, scale=1).rows()
 
     def _by_proposals(self, asked: list[tuple[str, str]], scale: int, changed: list[str | None]) -> Reply:

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from pgentity_engine.errors import InputError
 from pgentity_engine.light_json import dumps
-from pgentity_engine.wire import SEPARATOR
-from pgentity_plpython.tables import LONGEST_VALUE, record_sql
+from pgentity_plpython.tables import record_of, record_sql
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -20,8 +19,7 @@ _RECAST = ("numeric", "float4", "float8", "timestamp", "timestamptz")
 
 
 def from_text(text: str, source: Source, text_column: str) -> str:
-    value = text[:LONGEST_VALUE].replace(SEPARATOR, " ")
-    return SEPARATOR.join(value if column.name == text_column else "" for column in source.columns)
+    return record_of([text if column.name == text_column else None for column in source.columns])
 
 
 def from_json(record: str, source: Source, text_column: str) -> str:
@@ -33,8 +31,7 @@ def from_json(record: str, source: Source, text_column: str) -> str:
         )
     names = {}
     for row in table.session.query("SELECT pg_catalog.json_object_keys($1::pg_catalog.json) AS name", record):
-        name = row["name"]
-        if not (column := table.find(name)):
+        if not (column := table.find(name := row["name"])):
             known = ", ".join(column.name for column in source.columns)
             raise InputError(f'relation "{table.name}" has no column "{name}"', f"The index has: {known}.")
         if column in names:
@@ -77,7 +74,7 @@ def table_sql(
     for column, place in places.items():
         if place in source.columns or place is None or columns is not None:
             name = place.name if place and place in source.columns else text_column
-            parts.setdefault(name, []).append(table.render.content(column.sql, column.type))
+            parts.setdefault(name, []).append(table.content_sql(column))
     if not parts:
         hint = "Name them: columns => ARRAY['name']."
         raise InputError(f'relation "{table.name}" has no columns to compare with the index', hint)

@@ -8,7 +8,7 @@ if TYPE_CHECKING:
 
     from pgentity_plpython.session import Session
 
-_VECTORS = ("vector", "halfvec", "sparsevec")
+VECTORS = ("vector", "halfvec", "sparsevec")
 # Types with lower OIDs are PostgreSQL's own and never change, so a process looks each up once.
 _FIRST_CHANGEABLE = 10_000
 _built_in: dict[int, dict[str, Any]] = {}
@@ -91,8 +91,8 @@ class Renderer:
         """Whether values are vectors or bytes, which say nothing as text."""
         found = self.type(oid)
         if found["element"]:
-            return self.type(found["element"])["name"] in ("float4", "float8", "bytea", *_VECTORS)
-        return found["name"] in ("bytea", *_VECTORS)
+            return self.type(found["element"])["name"] in ("float4", "float8", "bytea", *VECTORS)
+        return found["name"] in ("bytea", *VECTORS)
 
     def exact(self, value: str, oid: int) -> str:
         """Text that casts back to the value."""
@@ -122,3 +122,10 @@ class Renderer:
             template = _CONTENT.get(found["name"])
             return template.format(value) if template else self.by_value(value, oid)
         return f"pg_catalog.concat_ws(' ', {', '.join(self.content(*part, depth) for part in parts)})"
+
+
+def key_part_sql(key: str, number: str) -> str:
+    """One value of a row literal that has no NULL. A quoted one has its quotes and backslashes doubled."""
+    return rf"""(SELECT pg_catalog.regexp_replace(COALESCE(m[1], m[2]), E'(["\\\\])\\1', E'\\1', 'g')
+      FROM pg_catalog.regexp_matches({key}, '[(,](?:"((?:[^"]|"")*)"|([^,)"]+))', 'g') m
+      OFFSET pg_catalog.int4mi({number}, 1) LIMIT 1)"""

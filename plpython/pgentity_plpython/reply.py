@@ -20,3 +20,8 @@ class Reply:
     def rows(self) -> Iterator[list[str]]:
         """Batches of rows, each as one array literal a column."""
         return self.spool.batches("rows")
+
+
+def as_row(*values: Any) -> list[str | None]:
+    """One row of a result that is made in the backend."""
+    return [None if value is None else str(value) for value in values]

@@ -8,20 +8,20 @@ from pgentity_engine.errors import InputError
 from pgentity_engine.estimates import estimated_recalls, expected_match
 from pgentity_engine.light_json import dumps, loads
 from pgentity_engine.wire import SEPARATOR
-from pgentity_plpython.blocking import READING, two_sides
 from pgentity_plpython.candidates import origin
 from pgentity_plpython.clustering import cluster
 from pgentity_plpython.evaluation import recalls
 from pgentity_plpython.explanation import explain
 from pgentity_plpython.pair_tables import PairTable
+from pgentity_plpython.sides import READING, two_sides
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator
     from typing import Any
 
-    from pgentity_plpython.blocking import Side
     from pgentity_plpython.session import Session
+    from pgentity_plpython.sides import Side
 
 _BINS = 20
 _EXAMPLES = 6
@@ -111,7 +111,7 @@ def report(
         facts["by_k"] = [row for row in rows if row[0] > 0]
     if sources:
         reading = {name: given.get(name) or noted.get(name) for name in READING}
-        sides = two_sides(session, None, str(sources[0].oid), str(sources[1].oid), **reading)
+        sides = two_sides(session, *sources, reading)
         facts["columns"] = _fill_in(
             session, sides, [it for group in facts["examples"].values() for it in group]
         )

@@ -6,13 +6,14 @@ from pgentity_engine.errors import Error
 from pgentity_engine.light_json import dumps, loads
 from pgentity_plpython import models, sealed
 from pgentity_plpython.change_log import ChangeLog
-from pgentity_plpython.tables import Table
+from pgentity_plpython.tables import Table, records_at_once
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator, Sequence
     from typing import Any
 
+    from pgentity_engine.wire import Spool
     from pgentity_plpython.session import Session
     from pgentity_plpython.tables import Column
 
@@ -38,6 +39,9 @@ class Source:
         parts = [table.render.exact(column.sql, column.type) for column in key]
         self.locator = parts[0] if len(parts) == 1 else f"ARRAY[{', '.join(parts)}]::pg_catalog.text"
         self.record = table.record_sql(columns)
+
+    def copy(self, spool: Spool, fields: dict[str, str]) -> int:
+        return self.table.copy(spool, "right", fields, self.key, records_at_once(self.columns))
 
     def located_sql(self) -> str:
         """The key's columns for each of the locators in the JSON array $1, with its last `place` there."""

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from time import monotonic
-
 from pgentity_engine.errors import InputError, PrivilegeError
-from pgentity_engine.settings import PROGRESS_SECONDS, require_within
+from pgentity_engine.interval import Interval
+from pgentity_engine.settings import require_within
+from pgentity_engine.wire import SEPARATOR
 from pgentity_plpython.rendering import Renderer
 
 TYPE_CHECKING = False
@@ -18,8 +18,8 @@ if TYPE_CHECKING:
 
 #: Only the start of a longer value is compared.
 LONGEST_VALUE = 4000
-# However long its values are, a batch of records has at most 100 million characters.
-_VALUES_PER_BATCH = 25_000
+ROWS_AT_ONCE = 10_000
+_VALUES_AT_ONCE = 25_000
 _MOST_ARGUMENTS = 90  # PostgreSQL's functions take 100.
 
 _RELATION = """
@@ -52,9 +52,6 @@ class Column:
 
 
 class Table:
-    #: The most columns that a record of it has been asked to hold.
-    _compared = 1
-
     def __init__(self, session: Session, oid: str | int | None, argument: str) -> None:
         if oid is None:
             raise InputError(f"{argument} must not be NULL", sqlstate="22004")
@@ -136,7 +133,6 @@ class Table:
         return f"pg_catalog.substr({self.render.exact(column.sql, column.type)}, 1, {most})"
 
     def record_sql(self, columns: Sequence[Column]) -> str:
-        self._compared = max(self._compared, len(columns))
         return record_sql([self.content_sql(column) for column in columns])
 
     def content_sql(self, column: Column) -> str:
@@ -152,7 +148,12 @@ class Table:
         return f"ROW({', '.join(parts)})::pg_catalog.text"
 
     def copy(
-        self, spool: Spool, side: str, fields: dict[str, str], key: Sequence[Column] = (), batch: int = 10_000
+        self,
+        spool: Spool,
+        side: str,
+        fields: dict[str, str],
+        key: Sequence[Column] = (),
+        batch: int = ROWS_AT_ONCE,
     ) -> int:
         """Writes each field, an SQL expression of type text, as the column `side.field`; returns the rows.
 
@@ -164,8 +165,7 @@ class Table:
             selected["key"] = f"CASE WHEN NOT {any_null(key)} THEN {self.key_sql(key)} END"
             order = f" ORDER BY {', '.join(column.sql for column in key)}"
         select = ", ".join(f'{sql} AS "{field}"' for field, sql in selected.items())
-        count, last, told = 0, None, monotonic()
-        batch = min(batch, _VALUES_PER_BATCH // self._compared)
+        count, last, silence = 0, None, Interval()
         for rows in self.session.batches(f"SELECT {select} FROM {self.quoted} t{order}", batch):
             for field in selected:
                 values = [row[field] for row in rows]
@@ -178,9 +178,8 @@ class Table:
                     last = values[-1]
                 spool.write_strings(f"{side}.{field}", values)
             count += len(rows)
-            if monotonic() - told >= PROGRESS_SECONDS:
+            if silence.passed():
                 self.session.notice(f"reading {self.name}: {count:,} rows")
-                told = monotonic()
         return count
 
     def check_lengths(self, values: list[str | None]) -> None:
@@ -195,16 +194,33 @@ class Table:
         if None in distinct:
             raise InputError(f"{what} is NULL in a row", hint, "22004")
         if len(distinct) < len(values) or last in distinct:
-            repeated = next(it for it, before in zip(values, [last, *values], strict=False) if it == before)
+            from collections import Counter
+
+            ((repeated, _),) = Counter([last, *values]).most_common(1)
             raise InputError(f'{what} has the value "{repeated}" more than once', hint)
+
+
+def as_table(session: Session, given: Table | str | None, argument: str) -> Table:
+    """SQL gives an OID. The command line gives a file as a Table."""
+    return given if isinstance(given, Table) else Table(session, given, argument)
+
+
+def records_at_once(columns: Sequence[Column]) -> int:
+    """However long its values are, a batch of so many records has at most 100 million characters."""
+    return min(ROWS_AT_ONCE, _VALUES_AT_ONCE // len(columns))
 
 
 def any_null(columns: Sequence[Column]) -> str:
     return f"pg_catalog.num_nulls({', '.join(column.sql for column in columns)})::pg_catalog.bool"
 
 
+def record_of(values: Sequence[str | None]) -> str:
+    """What `record_sql` would make of these values."""
+    return SEPARATOR.join([(value or "")[:LONGEST_VALUE].replace(SEPARATOR, " ") for value in values])
+
+
 def record_sql(values: Sequence[str]) -> str:
-    """Joins SQL expressions of type text into one record, with wire.SEPARATOR between them."""
+    """Joins SQL expressions of type text into one record, with SEPARATOR between them."""
     # Unlike substr, the cast counts no characters in a value that has few enough bytes.
     cut = [f"COALESCE({value}, '')::pg_catalog.varchar({LONGEST_VALUE})" for value in values]
     parts = [f"pg_catalog.replace({value}, E'\\x1f', ' ')" for value in cut]

@@ -8,6 +8,7 @@ from pgentity_plpython.tables import Table
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Sequence
     from typing import Any
 
     from pgentity_plpython.session import Session
@@ -38,10 +39,33 @@ class Target:
         self.name = ".".join(part["quoted"] for part in parts)
         self._session, self._maker = session, maker
 
-    def existing(self) -> Table | None:
-        """A refresh replaces every row, so nothing of the user's may hang on them."""
+    def lock_sql(self) -> str | None:
+        """Readers go on, and a second refresh waits. None while there is no such table."""
+        return f"LOCK TABLE ONLY {self.name} IN EXCLUSIVE MODE" if self._refreshable() else None
+
+    def locked(self, columns: Sequence[str], sources: Sequence[Table] = ()) -> Table | None:
+        """The table, if it is there, once it has been seen to hold no column of the user's."""
+        if not (lock := self.lock_sql()):
+            return None
+        self._session.on_tables(lock)
+        # Again, as it may have been replaced or altered before the lock came.
+        table = Table(self._session, self._refreshable(), "target")
+        if table.oid in [source.oid for source in sources]:
+            raise InputError(f"{self.name} cannot be both the target and a table to read")
+        if {*(names := [column.name for column in table.columns])} != {*columns}:
+            raise InputError(
+                f"{self.name} has the columns ({', '.join(names)}), not ({', '.join(columns)})",
+                "Keep your own columns in another table. If the key has changed, drop the target first.",
+            )
+        return table
+
+    def oid(self) -> int | None:
         sql = "SELECT pg_catalog.to_regclass($1)::pg_catalog.oid AS oid"
-        if not (oid := self._session.on_tables(sql, self.name)[0]["oid"]):
+        return self._session.on_tables(sql, self.name)[0]["oid"]
+
+    def _refreshable(self) -> int | None:
+        """Its OID, if any. A refresh replaces every row, so nothing of the user's may hang on them."""
+        if not (oid := self.oid()):
             return None
         if not (rows := self._session.query(_EXISTING, str(oid))):
             raise InputError(f"relation {self.name} is newer than this transaction", sqlstate="40001")
@@ -58,24 +82,7 @@ class Target:
                 f"a foreign key refers to {self.name}, whose rows a refresh replaces",
                 "Refer to the rows of the source tables instead.",
             )
-        return Table(self._session, oid, "target")
-
-    def lock_sql(self) -> str | None:
-        """Readers go on, and a second refresh waits. None while there is no such table."""
-        return f"LOCK TABLE ONLY {self.name} IN EXCLUSIVE MODE" if self.existing() else None
-
-    def locked(self, columns: list[str]) -> Table | None:
-        """The table, if it is there, once it has been seen to hold no column of the user's."""
-        if lock := self.lock_sql():
-            self._session.on_tables(lock)
-        if table := self.existing():
-            names = [column.name for column in table.columns]
-            if set(names) != set(columns):
-                raise InputError(
-                    f"{self.name} has the columns ({', '.join(names)}), not ({', '.join(columns)})",
-                    "Keep your own columns in another table. If the key has changed, drop the target first.",
-                )
-        return table
+        return oid
 
     def empty(self) -> None:
         # Unlike TRUNCATE, this neither blocks readers nor shows an older snapshot an empty table.

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from pgentity_engine.errors import Error, InputError, PrivilegeError
 from pgentity_engine.light_json import dumps, loads
-from pgentity_plpython import models, versions
+from pgentity_plpython import store, versions
 from pgentity_plpython.target import comment
 
 TYPE_CHECKING = False
@@ -126,6 +126,16 @@ def build_index(table: Table, name: str) -> None:
         session.on_tables(f"CREATE INDEX ON {table.quoted} USING hnsw ({indexed})")
 
 
+def places(rows: list[dict[str, Any]]) -> list[str]:
+    """Where rows of `stale_sql` are and what they held, as three array literals."""
+    columns = (
+        [str(row["relation"]) for row in rows],
+        [f'"{row["address"]}"' for row in rows],
+        ["\\\\x" + row["seal"].hex() for row in rows],
+    )
+    return ["{" + ",".join(column) + "}" for column in columns]
+
+
 class VectorColumn:
     def __init__(self, table: Table, name: str | None) -> None:
         if not name:
@@ -200,7 +210,7 @@ class VectorColumn:
         what = f'column "{self.name}" of "{self.table.name}" to another version or model'
         if self._filtered or not self._owned:
             raise PrivilegeError(f"only the table's owner, free of row security, may move {what}")
-        if not models.sees_commits(self.session):
+        if not store.sees_commits(self.session):
             raise Error(f"cannot move {what} at this isolation level", "Use READ COMMITTED.", "25000")
 
     def stale_sql(self, model: Model, record: str, fields: str = "") -> str:
@@ -220,8 +230,8 @@ class VectorColumn:
     def _foreign_sql(self, model: Model) -> str:
         return "NOT " + same_sql(f"pg_catalog.substr(t.{self._stamp}, 1, 8)", _header_sql(model))
 
-    def write(self, model: Model, rows: list[dict[str, Any]], vectors: str) -> int:
-        """Writes rows of `stale_sql`. One that was updated since has moved, and waits for the next run."""
+    def write(self, model: Model, batch: list[str]) -> int:
+        """Takes `places` and vectors. A row updated since has moved, and waits for the next run."""
         sql = _WRITE.format(
             table=self.table.quoted,
             vector=self._vector,
@@ -231,12 +241,7 @@ class VectorColumn:
             size=(size := int(model.summary["dimensions"])),
             rest=size - 1,
         )
-        columns = (
-            [str(row["relation"]) for row in rows],
-            [f'"{row["address"]}"' for row in rows],
-            ["\\\\x" + row["seal"].hex() for row in rows],
-        )
-        return self.query(sql, *("{" + ",".join(column) + "}" for column in columns), vectors)[0]["count"]
+        return self.query(sql, *batch)[0]["count"]
 
     def clear_leftovers(self, model: Model) -> None:
         """A row that `write` passed over must not keep a vector of the version before."""

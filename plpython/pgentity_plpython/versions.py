@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pgentity_engine.errors import Error, InputError
-from pgentity_plpython import models
+from pgentity_plpython import models, store
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -47,7 +47,7 @@ def roll_back_model(session: Session, name: str | None) -> Iterator[list[str]]:
 
 
 def _with_history(session: Session, name: str | None) -> Model:
-    model = models.find_claimed(session, name)
+    model = store.find_claimed(session, name)
     if model.kind == "block_index":
         raise InputError(f'block index "{model.name}" follows its table, and keeps no earlier versions')
     return model
@@ -59,9 +59,9 @@ def _versions(session: Session, model: Model) -> list[int]:
 
 
 def _use(session: Session, model: Model, version: int, **pin: bool) -> Iterator[list[str]]:
-    chosen = models.choice(session, model.name)
+    chosen = store.choice(session, model.name)
     chosen.update(pin, version=version)
-    models.choose(session, model.name, **chosen)
+    store.choose(session, model.name, **chosen)
     tell_of_others(session, models.find(session, model.name, model.kind))
     yield [str(version)]
 
@@ -98,7 +98,7 @@ def for_writing(
         if (version := _shared_version(followed)) not in (None, model.version):
             session.notice(f'embedding with the stored version of "{model.name}": {_listed(followed)}')
             model = _at(session, model, version)
-    models.hold(session, model)
+    store.hold(session, model)
     return model
 
 

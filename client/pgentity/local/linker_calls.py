@@ -16,7 +16,7 @@ from pgentity.local.session import LocalSession
 from pgentity_engine.errors import Error, InputError
 from pgentity_engine.wire import Spool
 from pgentity_plpython.arguments import options_object
-from pgentity_plpython.linking import _COLUMNS, _TEXTS_PER_BATCH, _copy, _limits
+from pgentity_plpython.linker_inputs import COLUMNS, TEXTS_AT_ONCE, copy_input, link_limits
 from pgentity_plpython.reply import Reply
 from pgentity_plpython.tables import Column, Table
 
@@ -39,9 +39,9 @@ class LinkerFile:
     @cached_property
     def digest(self) -> str:
         start_up.prepare()
-        from pgentity_engine.call import _digest
+        from pgentity_engine.call import digest_of
 
-        return _digest([self._data])
+        return digest_of([self._data])
 
     def chunks(self, session: Any) -> Iterator[bytes]:
         yield self._data
@@ -64,23 +64,23 @@ def link(
     top: int,
 ) -> Iterator[list[str]]:
     """`texts` is one text, or a table with its key and its column of texts."""
-    limits, spool = _limits(min_score, top), session.spool()
+    limits, spool = link_limits(min_score, top), session.spool()
     tables = {"mentions": _copy_input(session, spool, "mentions", mentions, "entity_id")} if mentions else {}
     if isinstance(texts, str):
         spool.write_strings("source.key", ["1"])
         spool.write_strings("source.text", [texts])
     else:
         table, key, column = texts
-        table.copy(spool, "source", {"text": _text(table, column)}, key, _TEXTS_PER_BATCH)
+        table.copy(spool, "source", {"text": _text(table, column)}, key, TEXTS_AT_ONCE)
     return session.run(
         "link", {**limits, "tables": tables, "linker": linker.digest}, spool, models=[linker]
     ).rows()
 
 
 def _copy_input(session: LocalSession, spool: Spool, role: str, name: str, unread: str = "") -> list[str]:
-    required, optional = _COLUMNS[role]
+    required, optional = COLUMNS[role]
     if isinstance(table := session.open(name, required[0]), str):
-        return _copy(session, spool, role, table, unread)
+        return copy_input(session, spool, role, table, unread)
     fields = {}
     for wanted in [*required, *filter(table.find, optional)]:
         if wanted != unread:

@@ -10,9 +10,8 @@ from pgentity.local.output import Output, key_type
 from pgentity.local.own_file import OwnFile
 from pgentity.local.session import LocalSession, local_session
 from pgentity_engine.errors import InputError
-from pgentity_plpython.blocking import as_table
 from pgentity_plpython.candidates import KeptTable
-from pgentity_plpython.tables import Column, Table
+from pgentity_plpython.tables import Column, Table, as_table
 
 _ROLES = ("entities", "aliases", "relations", "documents", "mentions")
 
