@@ -1,6 +1,9 @@
 -- The way from SQL into Python, and the cluster's settings. `pgentity install` joins the files of this
 -- folder, in name order, into the extension's script.
 --
+-- A public function packs its arguments as JSON and calls pgentity.read or pgentity.write. Those lead, through
+-- python_read and python_write, to pgentity_plpython/entry.py.
+--
 -- SQL functions have standard bodies, whose names are bound here and not by a caller's search_path.
 -- Whatever reaches Python is PARALLEL UNSAFE, because PL/Python runs each query in a subtransaction.
 \echo Use "CREATE EXTENSION pgentity CASCADE" to load this file. \quit
