@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-import json
-from array import array
+import sys
 
 from pgentity_engine.errors import InputError
+from pgentity_engine.light_json import dumps
 from pgentity_plpython import queries
 from pgentity_plpython.arguments import limit_pairs, limit_text, neighbour_count, optional_number
 from pgentity_plpython.stored_index import StoredIndex
-from pgentity_plpython.tables import Table
+from pgentity_plpython.tables import Table, as_table, records_at_once
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -38,34 +38,33 @@ def block_lookup(
 
 def block_by_index(
     session: Session,
-    left_table: str | None,
-    right_table: str | None,
-    columns: list[str] | None,
-    key: str | None,
-    right_side: dict[str, Any],
-    k: Any,
+    left_table: Table | str | None,
+    right_table: Table | str | None,
     method: str | None,
+    columns: list[str] | None,
+    right_columns: list[str] | None,
+    key: str | None,
+    right_key: str | None,
+    k: Any,
     min_score: Any,
     options: dict[str, Any],
     **others: Any,
 ) -> Iterator[list[str]]:
     name = _index_name(options, method, others)
     search = _Search(StoredIndex(session, name), k, min_score, options)
-    left, right, source = Table(session, left_table, "left_table"), search.source.table, search.source
-    if Table(session, right_table, "right_table").oid != right.oid:
+    left, right, source = as_table(session, left_table, "left_table"), search.source.table, search.source
+    if as_table(session, right_table, "right_table").oid != right.oid:
         raise InputError(f'block index "{name}" is on "{right.name}", which must be the right_table')
-    if right_side["right_key"] is not None and right.key(right_side["right_key"]) != source.key:
+    if right_key is not None and right.key(right_key) != source.key:
         raise InputError(f'right_key is not the key of block index "{name}"', "Leave it out.")
-    if (named := right_side["right_columns"]) is not None and right.named(
-        named, "right_columns"
-    ) != source.columns:
+    if right_columns is not None and right.named(right_columns, "right_columns") != source.columns:
         raise InputError(f'right_columns are not the columns of block index "{name}"', "Leave them out.")
     left_key = source.key if key is None and left.oid == right.oid else left.key(key)
     if left.oid == right.oid:
         search.fields["left_key"] = left.key_sql(left_key)
     record = queries.table_sql(left, columns, left_key, source, search.index.summary["text_column"])
     spool = session.spool()
-    rows = left.copy(spool, "left", {"record": record}, left_key)
+    rows = left.copy(spool, "left", {"record": record}, left_key, records_at_once(source.columns))
     limit_pairs(session, k, rows, search.index.summary["rows"])
     return search.run(list(zip(spool.strings("left.key"), spool.strings("left.record"), strict=True)))
 
@@ -76,7 +75,7 @@ def _index_name(options: dict[str, Any], method: str | None, others: dict[str, A
             raise InputError(f'unknown option "{option}"', "The options here are: index, exact.")
         if type(value) is not (str if option == "index" else bool):
             wanted = "a string" if option == "index" else "true or false"
-            raise InputError(f'option "{option}" must be {wanted}, not {json.dumps(value)}')
+            raise InputError(f'option "{option}" must be {wanted}, not {dumps(value)}')
     if method != "auto":
         raise InputError(f'a block index holds what method auto learned, and cannot serve "{method}"')
     for argument in (name for name, value in others.items() if value is not None):
@@ -108,7 +107,7 @@ class _Search:
 
     def run(self, asked: list[tuple[str, str]]) -> Iterator[list[str]]:
         """Takes the keys and records of the queries, in key order."""
-        changed = self.index.log.keys()
+        changed = self.index.changed
         if None in changed:
             self._session.notice(
                 f'block index "{self.index.name}" is too far behind to help, so the whole table is read.'
@@ -123,16 +122,16 @@ class _Search:
             asked = short
         if asked:
             spool = self._spool(asked)
-            rows = self.source.table.copy(spool, "right", self.fields, self.source.key)
+            rows = self.source.copy(spool, self.fields)
             yield from self._engine("score", spool, rows + len(asked) * self._k, scale=1).rows()
 
     def _by_proposals(self, asked: list[tuple[str, str]], scale: int, changed: list[str | None]) -> Reply:
-        work = len(asked) * self._k * scale
-        proposals = self._engine("propose", self._spool(asked), work, scale=scale).spool
+        work, spool = len(asked) * self._k * scale, self._spool(asked)
+        proposals = self._engine("propose", spool, work, scale=scale).spool
         keys = proposals.strings("keys")
-        rows, spool = self.source.read(keys + changed, self.fields), self._spool(asked)
+        rows = self.source.read(keys + changed, self.fields)
         spool.write("proposals", next(proposals.frames("proposals")))
-        spool.write("right.place", array("q", [row["place"] for row in rows]).tobytes())
+        spool.write("right.place", b"".join([row["place"].to_bytes(8, sys.byteorder) for row in rows]))
         for field in ("key", *self.fields):
             spool.write_strings(f"right.{field}", [row[field] for row in rows])
         return self._engine("score", spool, work, scale=scale, proposed=len(keys))

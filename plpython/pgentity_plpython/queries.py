@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import json
-
 from pgentity_engine.errors import InputError
-from pgentity_engine.wire import SEPARATOR
-from pgentity_plpython.tables import LONGEST_VALUE, record_sql
+from pgentity_engine.light_json import dumps
+from pgentity_plpython.tables import record_of, record_sql
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -21,26 +19,25 @@ _RECAST = ("numeric", "float4", "float8", "timestamp", "timestamptz")
 
 
 def from_text(text: str, source: Source, text_column: str) -> str:
-    value = text[:LONGEST_VALUE].replace(SEPARATOR, " ")
-    return SEPARATOR.join(value if column.name == text_column else "" for column in source.columns)
+    return record_of([text if column.name == text_column else None for column in source.columns])
 
 
 def from_json(record: str, source: Source, text_column: str) -> str:
     """Columns of the table that are not indexed are passed over, so that to_jsonb of a whole row will do."""
-    table, given = source.table, json.loads(record, parse_int=float)
-    if not isinstance(given, dict):
+    table = source.table
+    if not record.startswith("{"):
         raise InputError(
             "record must be a JSON object of columns and their values", "Pass free text as text."
         )
     names = {}
-    for name in given:
-        if not (column := table.find(name)):
+    for row in table.session.query("SELECT pg_catalog.json_object_keys($1::pg_catalog.json) AS name", record):
+        if not (column := table.find(name := row["name"])):
             known = ", ".join(column.name for column in source.columns)
             raise InputError(f'relation "{table.name}" has no column "{name}"', f"The index has: {known}.")
         if column in names:
             raise InputError(f'record has the column "{column.name}" more than once')
         names[column] = name
-    parameters = record, json.dumps([names.get(column) for column in source.columns])
+    parameters = record, dumps([names.get(column) for column in source.columns])
 
     def render(typed: bool) -> str:
         values = []
@@ -77,7 +74,7 @@ def table_sql(
     for column, place in places.items():
         if place in source.columns or place is None or columns is not None:
             name = place.name if place and place in source.columns else text_column
-            parts.setdefault(name, []).append(table.render.content(column.sql, column.type))
+            parts.setdefault(name, []).append(table.content_sql(column))
     if not parts:
         hint = "Name them: columns => ARRAY['name']."
         raise InputError(f'relation "{table.name}" has no columns to compare with the index', hint)

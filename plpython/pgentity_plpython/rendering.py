@@ -8,7 +8,10 @@ if TYPE_CHECKING:
 
     from pgentity_plpython.session import Session
 
-_VECTORS = ("vector", "halfvec", "sparsevec")
+VECTORS = ("vector", "halfvec", "sparsevec")
+# Types with lower OIDs are PostgreSQL's own and never change, so a process looks each up once.
+_FIRST_CHANGEABLE = 10_000
+_built_in: dict[int, dict[str, Any]] = {}
 
 _TYPE = """
 SELECT t.typname AS name, t.typtype AS kind, t.typbasetype AS base, t.typrelid AS fields,
@@ -62,13 +65,15 @@ _CONTENT = {
 class Renderer:
     def __init__(self, session: Session) -> None:
         self._session = session
-        self._types: dict[int, dict[str, Any]] = {}
+        self._types = dict(_built_in)
 
     def type(self, oid: int) -> dict[str, Any]:
         """What the catalogue says of a type, or of the type under a domain."""
         if oid not in self._types:
             row = self._session.query(_TYPE, str(oid))[0]
             self._types[oid] = self.type(row["base"]) if row["kind"] == "d" else row
+            if oid < _FIRST_CHANGEABLE:
+                _built_in[oid] = row
         return self._types[oid]
 
     def name(self, oid: int) -> str:
@@ -86,8 +91,8 @@ class Renderer:
         """Whether values are vectors or bytes, which say nothing as text."""
         found = self.type(oid)
         if found["element"]:
-            return self.type(found["element"])["name"] in ("float4", "float8", "bytea", *_VECTORS)
-        return found["name"] in ("bytea", *_VECTORS)
+            return self.type(found["element"])["name"] in ("float4", "float8", "bytea", *VECTORS)
+        return found["name"] in ("bytea", *VECTORS)
 
     def exact(self, value: str, oid: int) -> str:
         """Text that casts back to the value."""
@@ -117,3 +122,10 @@ class Renderer:
             template = _CONTENT.get(found["name"])
             return template.format(value) if template else self.by_value(value, oid)
         return f"pg_catalog.concat_ws(' ', {', '.join(self.content(*part, depth) for part in parts)})"
+
+
+def key_part_sql(key: str, number: str) -> str:
+    """One value of a row literal that has no NULL. A quoted one has its quotes and backslashes doubled."""
+    return rf"""(SELECT pg_catalog.regexp_replace(COALESCE(m[1], m[2]), E'(["\\\\])\\1', E'\\1', 'g')
+      FROM pg_catalog.regexp_matches({key}, '[(,](?:"((?:[^"]|"")*)"|([^,)"]+))', 'g') m
+      OFFSET pg_catalog.int4mi({number}, 1) LIMIT 1)"""

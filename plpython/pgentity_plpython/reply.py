@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import json
+from pgentity_engine.light_json import loads
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -15,8 +15,13 @@ if TYPE_CHECKING:
 class Reply:
     def __init__(self, spool: Spool) -> None:
         self.spool = spool
-        self.summary: Any = json.loads(next(spool.frames("summary")))
+        self.summary: Any = loads(next(spool.frames("summary")).decode())
 
     def rows(self) -> Iterator[list[str]]:
         """Batches of rows, each as one array literal a column."""
         return self.spool.batches("rows")
+
+
+def as_row(*values: Any) -> list[str | None]:
+    """One row of a result that is made in the backend."""
+    return [None if value is None else str(value) for value in values]

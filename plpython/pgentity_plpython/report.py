@@ -2,26 +2,26 @@
 
 from __future__ import annotations
 
-import json
 from itertools import accumulate, zip_longest
 
 from pgentity_engine.errors import InputError
 from pgentity_engine.estimates import estimated_recalls, expected_match
+from pgentity_engine.light_json import dumps, loads
 from pgentity_engine.wire import SEPARATOR
-from pgentity_plpython.blocking import READING, two_sides
 from pgentity_plpython.candidates import origin
 from pgentity_plpython.clustering import cluster
 from pgentity_plpython.evaluation import recalls
 from pgentity_plpython.explanation import explain
 from pgentity_plpython.pair_tables import PairTable
+from pgentity_plpython.sides import READING, two_sides
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator
     from typing import Any
 
-    from pgentity_plpython.blocking import Side
     from pgentity_plpython.session import Session
+    from pgentity_plpython.sides import Side
 
 _BINS = 20
 _EXAMPLES = 6
@@ -111,11 +111,11 @@ def report(
         facts["by_k"] = [row for row in rows if row[0] > 0]
     if sources:
         reading = {name: given.get(name) or noted.get(name) for name in READING}
-        sides = two_sides(session, None, str(sources[0].oid), str(sources[1].oid), **reading)
+        sides = two_sides(session, *sources, reading)
         facts["columns"] = _fill_in(
             session, sides, [it for group in facts["examples"].values() for it in group]
         )
-    yield [json.dumps(facts)]
+    yield [dumps(facts, ensure_ascii=True)]
 
 
 def _summary(pairs: PairTable, gold: PairTable | None, same: bool, min_score: float) -> dict[str, Any]:
@@ -130,7 +130,7 @@ def _summary(pairs: PairTable, gold: PairTable | None, same: bool, min_score: fl
         likely=_LIKELY,
         examples=", ".join(examples),
     )
-    return json.loads(pairs.session.on_tables(sql, str(min_score))[0]["summary"])
+    return loads(pairs.session.on_tables(sql, str(min_score))[0]["summary"])
 
 
 def _fill_in(
@@ -143,7 +143,7 @@ def _fill_in(
         rows = session.on_tables(
             f"SELECT {key} AS key, {side.fields['record']} AS record FROM {side.table.quoted} t"
             f" WHERE {key} IN (SELECT pg_catalog.json_array_elements_text($1::pg_catalog.json))",
-            json.dumps([example[end] for example in examples], ensure_ascii=False),
+            dumps([example[end] for example in examples]),
         )
         found = {row["key"]: dict(zip(names, row["record"].split(SEPARATOR), strict=True)) for row in rows}
         for example in examples:

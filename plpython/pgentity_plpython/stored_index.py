@@ -2,24 +2,33 @@
 
 from __future__ import annotations
 
-import json
-
 from pgentity_engine.errors import Error
+from pgentity_engine.light_json import dumps, loads
 from pgentity_plpython import models, sealed
 from pgentity_plpython.change_log import ChangeLog
-from pgentity_plpython.tables import Table
+from pgentity_plpython.tables import Table, records_at_once
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator, Sequence
     from typing import Any
 
+    from pgentity_engine.wire import Spool
     from pgentity_plpython.session import Session
     from pgentity_plpython.tables import Column
 
 KIND = "block_index"
 
 _OF_MODEL = "name = $1 AND version = $2::int"
+# The last piece of the delta and the keys that have been logged since, as a refresh moves keys between them.
+_NEWS = f"""
+SELECT position, token, keys_so_far,
+       (SELECT json_agg(key) FROM pgentity.index_change WHERE tag = $3) AS logged
+FROM pgentity.model LEFT JOIN (
+  SELECT position, token, keys_so_far FROM pgentity.index_delta
+  WHERE {_OF_MODEL} ORDER BY position DESC LIMIT 1) last ON true
+WHERE {_OF_MODEL}
+"""
 
 
 class Source:
@@ -30,6 +39,9 @@ class Source:
         parts = [table.render.exact(column.sql, column.type) for column in key]
         self.locator = parts[0] if len(parts) == 1 else f"ARRAY[{', '.join(parts)}]::pg_catalog.text"
         self.record = table.record_sql(columns)
+
+    def copy(self, spool: Spool, fields: dict[str, str]) -> int:
+        return self.table.copy(spool, "right", fields, self.key, records_at_once(self.columns))
 
     def located_sql(self) -> str:
         """The key's columns for each of the locators in the JSON array $1, with its last `place` there."""
@@ -57,7 +69,7 @@ class Source:
         order = ", ".join(column.sql for column in self.key)
         joined = f"{self.located_sql()} w JOIN {self.table.quoted} t ON {same}"
         sql = f"SELECT {select} FROM {joined} ORDER BY {order}"
-        rows = sealed.as_caller(self.table.session, sql, json.dumps(locators))
+        rows = sealed.as_caller(self.table.session, sql, dumps(locators))
         self.table.check_keys(self.key, [row["key"] for row in rows], None)
         return rows
 
@@ -65,7 +77,7 @@ class Source:
         """Logged keys as the index spells them. A trigger may not use the casts that `locator` does."""
         columns = ", ".join(f"key{n} AS {column.quoted}" for n, column in enumerate(self.key))
         sql = f"SELECT {self.locator} AS locator FROM (SELECT {columns} FROM {self.located_sql()} w) t"
-        return [row["locator"] for row in self.table.session.query(sql, json.dumps(locators))]
+        return [row["locator"] for row in self.table.session.query(sql, dumps(locators))]
 
 
 class _Sealed(models.Model):
@@ -89,12 +101,14 @@ class StoredIndex:
         self.name, self.summary, self._id = model.name, model.summary, (model.name, str(model.version))
         self.log = ChangeLog(session, model.name)
         self.base = _Sealed(model, "pgentity.chunk", model.digest)
-        sql = f"""SELECT position, token, keys_so_far FROM pgentity.index_delta
-                  WHERE {_OF_MODEL} ORDER BY position DESC LIMIT 1"""
-        (last,) = sealed.read(session, sql, *self._id) or [{"position": -1, "token": None, "keys_so_far": 0}]
-        self._pieces = last["position"] + 1
-        self.delta = _Sealed(model, "pgentity.index_delta", last["token"]) if last["token"] else None
-        self.delta_keys: int = last["keys_so_far"]
+        if not (rows := sealed.read(session, _NEWS, *self._id, self.log.tag)):
+            raise Error(f'block index "{self.name}" has just been rebuilt', "Try again.", "40001")
+        news = rows[0]
+        self.delta = _Sealed(model, "pgentity.index_delta", news["token"]) if news["token"] else None
+        self._pieces = news["position"] + 1 if self.delta else 0
+        self.delta_keys: int = news["keys_so_far"] or 0
+        #: The keys in the log. None says that any row may have changed.
+        self.changed: list[str | None] = list(dict.fromkeys(loads(news["logged"] or "[]")))
 
     def source(self) -> Source:
         """Found by name, which outlasts a dump and dbt's way of replacing a table."""
@@ -128,6 +142,6 @@ class StoredIndex:
             self.session,
             "INSERT INTO pgentity.index_delta (name, version, position, keys_so_far, data)"
             " VALUES ($1, $2::int, $3::int, $4::bigint, $5)",
-            *(*self._id, str(self._pieces), str(self.delta_keys), json.dumps(records).encode()),
+            *(*self._id, str(self._pieces), str(self.delta_keys), dumps(records).encode()),
         )
         self._pieces += 1

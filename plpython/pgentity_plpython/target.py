@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import json
-
 from pgentity_engine.errors import InputError, PrivilegeError
+from pgentity_engine.light_json import dumps, loads
 from pgentity_plpython.tables import Table
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Sequence
     from typing import Any
 
     from pgentity_plpython.session import Session
@@ -39,10 +39,33 @@ class Target:
         self.name = ".".join(part["quoted"] for part in parts)
         self._session, self._maker = session, maker
 
-    def existing(self) -> Table | None:
-        """A refresh replaces every row, so nothing of the user's may hang on them."""
+    def lock_sql(self) -> str | None:
+        """Readers go on, and a second refresh waits. None while there is no such table."""
+        return f"LOCK TABLE ONLY {self.name} IN EXCLUSIVE MODE" if self._refreshable() else None
+
+    def locked(self, columns: Sequence[str], sources: Sequence[Table] = ()) -> Table | None:
+        """The table, if it is there, once it has been seen to hold no column of the user's."""
+        if not (lock := self.lock_sql()):
+            return None
+        self._session.on_tables(lock)
+        # Again, as it may have been replaced or altered before the lock came.
+        table = Table(self._session, self._refreshable(), "target")
+        if table.oid in [source.oid for source in sources]:
+            raise InputError(f"{self.name} cannot be both the target and a table to read")
+        if {*(names := [column.name for column in table.columns])} != {*columns}:
+            raise InputError(
+                f"{self.name} has the columns ({', '.join(names)}), not ({', '.join(columns)})",
+                "Keep your own columns in another table. If the key has changed, drop the target first.",
+            )
+        return table
+
+    def oid(self) -> int | None:
         sql = "SELECT pg_catalog.to_regclass($1)::pg_catalog.oid AS oid"
-        if not (oid := self._session.on_tables(sql, self.name)[0]["oid"]):
+        return self._session.on_tables(sql, self.name)[0]["oid"]
+
+    def _refreshable(self) -> int | None:
+        """Its OID, if any. A refresh replaces every row, so nothing of the user's may hang on them."""
+        if not (oid := self.oid()):
             return None
         if not (rows := self._session.query(_EXISTING, str(oid))):
             raise InputError(f"relation {self.name} is newer than this transaction", sqlstate="40001")
@@ -59,24 +82,7 @@ class Target:
                 f"a foreign key refers to {self.name}, whose rows a refresh replaces",
                 "Refer to the rows of the source tables instead.",
             )
-        return Table(self._session, oid, "target")
-
-    def lock_sql(self) -> str | None:
-        """Readers go on, and a second refresh waits. None while there is no such table."""
-        return f"LOCK TABLE ONLY {self.name} IN EXCLUSIVE MODE" if self.existing() else None
-
-    def locked(self, columns: list[str]) -> Table | None:
-        """The table, if it is there, once it has been seen to hold no column of the user's."""
-        if lock := self.lock_sql():
-            self._session.on_tables(lock)
-        if table := self.existing():
-            names = [column.name for column in table.columns]
-            if set(names) != set(columns):
-                raise InputError(
-                    f"{self.name} has the columns ({', '.join(names)}), not ({', '.join(columns)})",
-                    "Keep your own columns in another table. If the key has changed, drop the target first.",
-                )
-        return table
+        return oid
 
     def empty(self) -> None:
         # Unlike TRUNCATE, this neither blocks readers nor shows an older snapshot an empty table.
@@ -84,7 +90,7 @@ class Target:
 
     def mark(self, about: dict[str, Any], column: str | None = None) -> None:
         on = f"COLUMN {self.name}.{column}" if column else f"TABLE {self.name}"
-        comment(self._session, on, _MARK.format(self._maker) + json.dumps(about))
+        comment(self._session, on, _MARK.format(self._maker) + dumps(about, ensure_ascii=True))
 
 
 def marked(table: Table, maker: str) -> dict[str, Any]:
@@ -92,7 +98,7 @@ def marked(table: Table, maker: str) -> dict[str, Any]:
     sql = "SELECT pg_catalog.obj_description($1::pg_catalog.oid, 'pg_class') AS comment"
     text, mark = table.session.query(sql, str(table.oid))[0]["comment"] or "", _MARK.format(maker)
     try:
-        return dict(json.loads(text[len(mark) :])) if text.startswith(mark) else {}
+        return dict(loads(text[len(mark) :])) if text.startswith(mark) else {}
     except (TypeError, ValueError):
         return {}
 
@@ -100,3 +106,12 @@ def marked(table: Table, maker: str) -> dict[str, Any]:
 def comment(session: Session, on: str, text: str) -> None:
     literal = session.query("SELECT pg_catalog.quote_literal($1) AS quoted", text)[0]["quoted"]
     session.on_tables(f"COMMENT ON {on} IS {literal}")
+
+
+def batch_sql(types: dict[str, str]) -> str:
+    """A query for the rows of a batch that is given as $1, $2 and so on, by its columns and their types."""
+    # Without the subqueries, the planner would parse each array too, to count its rows.
+    return "SELECT " + ", ".join(
+        f"pg_catalog.unnest((SELECT ${number}::{kind}[])) AS {name}"
+        for number, (name, kind) in enumerate(types.items(), 1)
+    )
