@@ -29,7 +29,7 @@ _RELATED_SETS = {
     "songs": ("musicbrainz",),
 }
 _FOR_EACH_DOMAIN = {"products": 36, "papers": 24, "people": 18, "places": 24, "songs": 12, "institutions": 8}
-_GENERATED, _CATALOGUES = 200, 45
+_GENERATED, _CATALOGUES, _MASTER_LISTS = 200, 45, 45
 _THIN, _THIN_AND_CLEAN, _THIN_CATALOGUES = 90, 150, 15
 _MOST_LEFT, _MOST_RIGHT = 2000, 12_000
 
@@ -78,6 +78,7 @@ def scenarios() -> Iterator[Scenario]:
     for seed in range(_CATALOGUES):
         left, right, *entities = catalogues(seed, 700)
         yield Scenario("generated", *map(Side, (left, right), entities))
+    yield from (Scenario("generated", *_master_list(seed)) for seed in range(_MASTER_LISTS))
     yield from _thin_scenarios()
 
 
@@ -204,3 +205,17 @@ def _generated(seed: int, **manner: float) -> tuple[Side, Side | None]:
     tables = generate(seed, entities, copies, **manner)
     left, right = Side(tables[0], tables[2]), Side(tables[1], tables[3])
     return (left + right, None) if shape == "single" else (left, right)
+
+
+def _master_list(seed: int) -> tuple[Side, Side]:
+    """Short rows, of which some entries get many and most none. A rival's claim then says little against one."""
+    rng = random.Random(f"master{seed}")
+    kinds = [rng.choice(("name", "name", "title")), *["category"] * rng.randint(0, 2)]
+    named, crowd = rng.uniform(0.2, 0.9), rng.choice((1, 3, 8))
+
+    def copies() -> tuple[int, int]:
+        return (rng.random() < named) * (1 + int(rng.expovariate(1) ** 1.5 * crowd)), 1
+
+    entities = int(1600 / named / (1 + 1.3 * crowd))
+    left, right, *owners = generate(10_000 + seed, entities, copies, kinds, damage=rng.uniform(1, 3))
+    return Side(left, owners[0]), Side(right, owners[1])
