@@ -7,6 +7,7 @@ import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from itertools import count
 from pathlib import Path
 from time import perf_counter
 
@@ -61,20 +62,37 @@ def load_dataset(connection: psycopg.Connection, dataset: Dataset) -> str:
     return "block_tables('a', 'b'"
 
 
+def _binary_row(**kinds: str) -> np.dtype:
+    """A row of numbers with no NULL, as binary COPY lays it out."""
+    fields = (field for name, kind in kinds.items() for field in ((f"{name}_size", ">i4"), (name, kind)))
+    return np.dtype([("count", ">i2"), *fields])
+
+
+def fetch_columns(connection: psycopg.Connection, query: str, **kinds: str) -> tuple[np.ndarray, ...]:
+    """`kinds` has NumPy's name for the type of each column, such as >i4."""
+    with connection.cursor().copy(f"COPY ({query}) TO STDOUT (FORMAT binary)") as copy:
+        rows = np.frombuffer(memoryview(b"".join(copy))[19:-2], _binary_row(**kinds))
+    return tuple(rows[name].astype(float if "f" in kind else int) for name, kind in kinds.items())
+
+
+def store_columns(connection: psycopg.Connection, table: str, **columns: np.ndarray) -> None:
+    """Makes a table of int and float8 columns, by the fastest way there is from NumPy."""
+    floats = {name: values.dtype.kind == "f" for name, values in columns.items()}
+    layout = _binary_row(**{name: ">f8" if it else ">i4" for name, it in floats.items()})
+    rows = np.empty(len(next(iter(columns.values()))), layout)
+    rows["count"] = len(columns)
+    for name, values in columns.items():
+        rows[name], rows[f"{name}_size"] = values, layout[name].itemsize
+    listed = ", ".join(f"{name} {'float8' if it else 'int'}" for name, it in floats.items())
+    connection.execute(f"CREATE TABLE {table} ({listed})")
+    with connection.cursor().copy(f"COPY {table} FROM STDIN (FORMAT binary)") as copy:
+        copy.write(b"PGCOPY\n\xff\r\n" + bytes(9) + rows.tobytes() + b"\xff\xff")
+
+
 def fetch_pairs(connection: psycopg.Connection, table: str = "pairs") -> tuple[np.ndarray, ...]:
     """The columns left_id, right_id, score and rank."""
-    query = f"COPY (SELECT left_id::int, right_id::int, score, rank FROM {table}) TO STDOUT (FORMAT binary)"
-    data = bytearray()
-    with connection.cursor().copy(query) as copy:
-        for part in copy:
-            data += part
-    layout = [("count", ">i2")]
-    for name, kind in (("left", ">i4"), ("right", ">i4"), ("score", ">f8"), ("rank", ">i4")):
-        layout += [(f"{name}_size", ">i4"), (name, kind)]
-    rows = np.frombuffer(memoryview(data)[19:-2], layout)
-    return tuple(
-        rows[name].astype(float if name == "score" else int) for name in ("left", "right", "score", "rank")
-    )
+    query = f"SELECT left_id::int, right_id::int, score, rank FROM {table}"
+    return fetch_columns(connection, query, left=">i4", right=">i4", score=">f8", rank=">i4")
 
 
 @dataclass
@@ -83,15 +101,24 @@ class Cost:
     megabytes: float = 0.0
 
 
+def _resident(process: psutil.Process) -> int:
+    """A worker may end at any moment, and the others must still count."""
+    with suppress(psutil.NoSuchProcess):
+        return process.memory_info().rss
+    return 0
+
+
 @contextmanager
 def measured(processes: Callable[[], Iterable[psutil.Process]]) -> Iterator[Cost]:
     """Wall time, and the peak of the processes' summed resident memory, sampled 50 times a second."""
     cost, done = Cost(), threading.Event()
 
     def watch() -> None:
-        while True:
-            with suppress(psutil.Error):
-                cost.megabytes = max(cost.megabytes, sum(it.memory_info().rss for it in processes()) / 2**20)
+        for sample in count():
+            # Finding the processes costs far more than reading their memory, and would slow what is timed.
+            if sample % 10 == 0:
+                watched = list(processes())
+            cost.megabytes = max(cost.megabytes, sum(map(_resident, watched)) / 2**20)
             if done.wait(0.02):
                 return
 
@@ -127,8 +154,8 @@ def timed_query(server: Server, query: str) -> Cost:
         warm_up(connection)
     pool = engine_pool(server)
     with connect(server) as connection:
-        processes = [psutil.Process(connection.info.backend_pid), pool, *pool.children()]
-        with measured(lambda: [it for it in processes if it.is_running()]) as cost:
+        backend = psutil.Process(connection.info.backend_pid)
+        with measured(lambda: [backend, pool, *pool.children()]) as cost:
             connection.execute(query)
     return cost
 

@@ -1,10 +1,8 @@
-"""The peers, each set up as its documentation advises, on the 3-grams of all columns."""
+"""Runs a peer on a set, for its neighbours, its time and its memory."""
 
 import multiprocessing
-import os
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
-from dataclasses import dataclass
 from time import perf_counter
 
 import numpy as np
@@ -13,77 +11,9 @@ import psycopg
 
 from bench.datasets import Dataset
 from bench.harness import measured
+from bench.libraries import Result, Search, bm25s, sparse_dot_topn, within
 
-Search = Callable[[np.ndarray], np.ndarray]
-
-
-@dataclass
-class Result:
-    """The neighbours of the left rows that were asked, and the time that all of them would take."""
-
-    asked: np.ndarray
-    found: np.ndarray
-    seconds: float
-    megabytes: float = 0.0
-
-    def pairs(self, dataset: Dataset, k: int) -> tuple[np.ndarray, np.ndarray]:
-        kept = (self.found >= 0) & ((self.found != self.asked[:, None]) | (dataset.right is not None))
-        kept &= kept.cumsum(axis=1) <= k
-        return self.asked[np.nonzero(kept)[0]], self.found[kept]
-
-    def recall(self, dataset: Dataset, k: int) -> float:
-        """From a sample of a single table, a pair counts only if the sampled row finds it."""
-        left, right = self.pairs(dataset, k)
-        if len(self.asked) == len(dataset.left.rows):
-            return dataset.recall(left, right)
-        matches = dataset.matches if dataset.right else np.vstack([dataset.matches, dataset.matches[:, ::-1]])
-        return dataset.is_match(left, right).sum() / max(np.isin(matches[:, 0], self.asked).sum(), 1)
-
-
-def _grams(text: str) -> list[str]:
-    text = f" {' '.join(text.lower().split())} "
-    return [text[at : at + 3] for at in range(len(text) - 2)]
-
-
-def bm25s(left: list[str], right: list[str], count: int) -> Search:
-    import bm25s
-
-    model = bm25s.BM25(backend="numba")
-    model.index([_grams(text) for text in right], show_progress=False)
-
-    def search(asked: np.ndarray) -> np.ndarray:
-        queries = [_grams(left[row]) or [""] for row in asked]
-        found, scores = model.retrieve(queries, k=count, n_threads=os.cpu_count(), show_progress=False)
-        return np.where(scores > 0, found, -1)
-
-    return search
-
-
-def sparse_dot_topn(left: list[str], right: list[str], count: int) -> Search:
-    """TF-IDF cosine."""
-    from sklearn.feature_extraction.text import TfidfVectorizer
-    from sparse_dot_topn import sp_matmul_topn
-
-    vectorizer = TfidfVectorizer(analyzer=_grams, dtype=np.float32)
-    vectors = vectorizer.fit_transform(right if left is right else left + right)
-    indexed = vectors[-len(right) :].T.tocsr()
-
-    def search(asked: np.ndarray) -> np.ndarray:
-        best = sp_matmul_topn(vectors[asked], indexed, top_n=count, sort=True, n_threads=os.cpu_count())
-        found = np.full((len(asked), count), -1)
-        found[np.arange(count) < np.diff(best.indptr)[:, None]] = best.indices
-        return found
-
-    return search
-
-
-def _within(seconds: float, rows: int, search: Search, set_up: float) -> Result:
-    """Asks for rows in a random order until the time is up, and scales the time to all of them."""
-    order, found, done, started = np.random.default_rng(0).permutation(rows), [], 0, perf_counter()
-    while done < rows and perf_counter() - started < seconds:
-        found.append(search(order[done : done + min(max(done, 16), 4096)]))
-        done += len(found[-1])
-    return Result(order[:done], np.vstack(found), set_up + (perf_counter() - started) * rows / done)
+__all__ = ["Result", "bm25s", "run_library", "run_pg_trgm", "sparse_dot_topn"]
 
 
 def _texts(dataset: Dataset, k: int) -> tuple[list[str], list[str], int]:
@@ -99,7 +29,7 @@ def _run(peer: Callable[..., Search], dataset: Dataset, k: int, seconds: float) 
     with measured(lambda: [psutil.Process()]) as cost:
         started = perf_counter()
         search = peer(left, right, count)
-        result = _within(seconds, len(left), search, perf_counter() - started)
+        result = within(seconds, len(left), search, perf_counter() - started)
     result.megabytes = cost.megabytes
     return result
 
@@ -128,7 +58,7 @@ def run_pg_trgm(connection: psycopg.Connection, dataset: Dataset, k: int, second
         connection.execute(
             "CREATE INDEX ON texts USING gist (body gist_trgm_ops(siglen = 256)); ANALYZE texts"
         )
-        result = _within(seconds, len(left), search, perf_counter() - started)
+        result = within(seconds, len(left), search, perf_counter() - started)
     connection.execute("DROP TABLE texts")
     result.megabytes = cost.megabytes
     return result
