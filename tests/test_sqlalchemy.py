@@ -8,6 +8,7 @@ import sys
 import uuid
 from datetime import date
 from pathlib import Path
+from typing import get_type_hints
 
 import pytest
 import sqlalchemy as sa
@@ -239,8 +240,7 @@ def test_helpers_have_the_arguments_and_columns_of_the_extension(session):
             named |= getattr(pg.shapes, shared).__optional_keys__
         assert set(arguments) <= named, helper
         for shape in re.findall(r"shapes\.(\w+)", signature.return_annotation):
-            declared = [name for name in dir(getattr(pg.shapes, shape)) if not name.startswith("_")]
-            assert declared == sorted(columns), helper
+            assert [*get_type_hints(getattr(pg.shapes, shape))] == columns, helper
 
 
 @pytest.mark.parametrize(

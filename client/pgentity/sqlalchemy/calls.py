@@ -1,12 +1,17 @@
 """From Python arguments to a call of the extension, and from its text keys back to typed ones."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar
+from functools import cache
+from typing import Annotated, Any, ClassVar, get_args, get_type_hints
 
+from pgvector.sqlalchemy import VECTOR
 from sqlalchemy import (
+    BigInteger,
     ColumnClause,
     ColumnElement,
+    Double,
     Function,
+    Integer,
     TableClause,
     Text,
     cast,
@@ -30,7 +35,17 @@ Source = type | TableClause | str
 Name = QueryableAttribute[Any] | ColumnClause[Any] | str
 Names = Name | Sequence[Name]
 Key = list[ColumnClause[Any]]
+Count = Annotated[int, "bigint"]
 
+_TYPES: dict[Any, Any] = {
+    Any: Text,
+    str: Text,
+    int: Integer,
+    Count: BigInteger,
+    float: Double,
+    list[float]: VECTOR,
+    Sequence[str]: ARRAY(Text),
+}
 #: The arguments that are of type regclass.
 _TABLES = {
     *("left_table", "right_table", "source", "rule_pairs", "labels", "examples", "pairs", "gold", "previous"),
@@ -132,12 +147,17 @@ def call(function: str, returns: TypeEngine[Any] | None = None, /, **arguments: 
     return Function(function, *named, type_=returns)
 
 
+@cache
+def _declared(shape: type) -> list[tuple[str, Any]]:
+    hints = get_type_hints(shape, include_extras=True)
+    return [(name, _TYPES[get_args(hint)[0]]) for name, hint in hints.items()]
+
+
 def rows(
     function: Function[Any], shape: type, keys: Mapping[str, Key] | None = None, lateral: bool = False
 ) -> Any:
     """The function's result, with the columns of `shape`. `keys` has the key behind each column of ids."""
-    declared = [it for base in shape.__mro__ for it in vars(base).items() if isinstance(it[1], ColumnClause)]
-    result = function.table_valued(*(column(name, it.type) for name, it in declared))
+    result = function.table_valued(*(column(*it) for it in _declared(shape)))
     whole, parts = [], []
     for name, value in result.c.items():
         key = (keys or {}).get(name, [])

@@ -3,141 +3,149 @@
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypedDict
 
-from pgvector.sqlalchemy import VECTOR
-from sqlalchemy import ARRAY, BigInteger, Column, Double, Integer, Text
+from sqlalchemy import Column
 
-from pgentity.sqlalchemy.calls import Names, Source
+from pgentity.sqlalchemy.calls import Count, Names, Source
 
 if TYPE_CHECKING:
     from sqlalchemy import TypedColumns
 else:
     TypedColumns = object  # SQLAlchemy 2.0 lacks it, and only a type checker needs it.
 
+#: Text, unless the caller's model gives it a type.
+Id = Any
+
 
 class Pairs(TypedColumns):
-    left_id: Column[Any] = Column(Text)
-    right_id: Column[Any] = Column(Text)
-    score: Column[float] = Column(Double)
-    rank: Column[int] = Column(Integer)
+    left_id: Column[Id]
+    right_id: Column[Id]
+    score: Column[float]
+    rank: Column[int]
 
 
 class Matches(TypedColumns):
-    id: Column[Any] = Column(Text)
-    score: Column[float] = Column(Double)
-    rank: Column[int] = Column(Integer)
+    id: Column[Id]
+    score: Column[float]
+    rank: Column[int]
 
 
 class Clusters(TypedColumns):
-    side: Column[str] = Column(Text)
-    id: Column[Any] = Column(Text)
-    cluster_id: Column[str] = Column(Text)
-    cluster_size: Column[int] = Column(Integer)
+    side: Column[str]
+    id: Column[Id]
+    cluster_id: Column[str]
+    cluster_size: Column[int]
 
 
 class Recalls(TypedColumns):
-    k: Column[int] = Column(Integer)
-    pair_count: Column[int] = Column(BigInteger)
-    recall: Column[float] = Column(Double)
-    precision: Column[float] = Column(Double)
-    size_ratio: Column[float] = Column(Double)
-    match_count: Column[int] = Column(BigInteger)
+    k: Column[int]
+    pair_count: Column[Count]
+    recall: Column[float]
+    precision: Column[float]
+    size_ratio: Column[float]
+    match_count: Column[Count]
 
 
 class Suggestion(TypedColumns):
-    k: Column[int] = Column(Integer)
-    estimated_recall: Column[float] = Column(Double)
-    pair_count: Column[int] = Column(BigInteger)
+    k: Column[int]
+    estimated_recall: Column[float]
+    pair_count: Column[Count]
 
 
 class Evidence(TypedColumns):
-    left_column: Column[str] = Column(Text)
-    right_column: Column[str] = Column(Text)
-    left_value: Column[str] = Column(Text)
-    right_value: Column[str] = Column(Text)
-    similarity: Column[float] = Column(Double)
-    evidence: Column[float] = Column(Double)
-    left_weight: Column[float] = Column(Double)
-    right_weight: Column[float] = Column(Double)
+    left_column: Column[str]
+    right_column: Column[str]
+    left_value: Column[str]
+    right_value: Column[str]
+    similarity: Column[float]
+    evidence: Column[float]
+    left_weight: Column[float]
+    right_weight: Column[float]
+
+
+# The columns of a class's last base come first.
+class _OfSource(TypedColumns):
+    source_id: Column[Id]
+
+
+class _OfDocument(TypedColumns):
+    document_id: Column[Id]
 
 
 class Spans(TypedColumns):
-    mention: Column[str] = Column(Text)
-    start_pos: Column[int] = Column(Integer)
-    length: Column[int] = Column(Integer)
+    mention: Column[str]
+    start_pos: Column[int]
+    length: Column[int]
 
 
 class Links(Spans):
-    entity_id: Column[Any] = Column(Text)
-    title: Column[str] = Column(Text)
-    score: Column[float] = Column(Double)
-    rank: Column[int] = Column(Integer)
+    entity_id: Column[Id]
+    title: Column[str]
+    score: Column[float]
+    rank: Column[int]
 
 
-class SourceLinks(Links):
-    source_id: Column[Any] = Column(Text)
+class SourceLinks(Links, _OfSource):
+    pass
 
 
-class LinkChanges(Spans):
-    source_id: Column[Any] = Column(Text)
-    old_entity_id: Column[Any] = Column(Text)
-    old_title: Column[str] = Column(Text)
-    old_score: Column[float] = Column(Double)
-    new_entity_id: Column[Any] = Column(Text)
-    new_title: Column[str] = Column(Text)
-    new_score: Column[float] = Column(Double)
+class LinkChanges(Spans, _OfSource):
+    old_entity_id: Column[Id]
+    old_title: Column[str]
+    old_score: Column[float]
+    new_entity_id: Column[Id]
+    new_title: Column[str]
+    new_score: Column[float]
 
 
 class MentionVectors(Spans):
-    entity_id: Column[Any] = Column(Text)
-    score: Column[float] = Column(Double)
-    embedding: Column[list[float]] = Column(VECTOR)
-    version: Column[int] = Column(Integer)
+    entity_id: Column[Id]
+    score: Column[float]
+    embedding: Column[list[float]]
+    version: Column[int]
 
 
-class SourceMentionVectors(MentionVectors):
-    source_id: Column[Any] = Column(Text)
+class SourceMentionVectors(MentionVectors, _OfSource):
+    pass
 
 
 class PairChanges(TypedColumns):
-    left_id: Column[Any] = Column(Text)
-    right_id: Column[Any] = Column(Text)
-    old_score: Column[float] = Column(Double)
-    old_rank: Column[int] = Column(Integer)
-    new_score: Column[float] = Column(Double)
-    new_rank: Column[int] = Column(Integer)
+    left_id: Column[Id]
+    right_id: Column[Id]
+    old_score: Column[float]
+    old_rank: Column[int]
+    new_score: Column[float]
+    new_rank: Column[int]
 
 
-class WeakLabels(Spans):
-    document_id: Column[Any] = Column(Text)
-    entity_id: Column[Any] = Column(Text)
-    title: Column[str] = Column(Text)
-    source: Column[str] = Column(Text)
+class WeakLabels(Spans, _OfDocument):
+    entity_id: Column[Id]
+    title: Column[str]
+    source: Column[str]
 
 
-class LinkerErrors(Spans):
-    document_id: Column[Any] = Column(Text)
-    bucket: Column[str] = Column(Text)
-    entity_id: Column[Any] = Column(Text)
-    title: Column[str] = Column(Text)
-    linked_id: Column[Any] = Column(Text)
-    linked_title: Column[str] = Column(Text)
-    score: Column[float] = Column(Double)
-    in_slices: Column[Sequence[str]] = Column(ARRAY(Text))
+class LinkerErrors(Spans, _OfDocument):
+    bucket: Column[str]
+    entity_id: Column[Id]
+    title: Column[str]
+    linked_id: Column[Id]
+    linked_title: Column[str]
+    score: Column[float]
+    in_slices: Column[Sequence[str]]
 
 
 class StaleRows(TypedColumns):
-    id: Column[Any] = Column(Text)
-    reason: Column[str] = Column(Text)
+    id: Column[Id]
+    reason: Column[str]
 
 
 class Slices(TypedColumns):
-    slice: Column[str] = Column(Text)
-    mention_count: Column[int] = Column(BigInteger)
-    link_count: Column[int] = Column(BigInteger)
-    correct_count: Column[int] = Column(BigInteger)
-    precision: Column[float] = Column(Double)
-    recall: Column[float] = Column(Double)
-    f1: Column[float] = Column(Double)
+    slice: Column[str]
+    mention_count: Column[Count]
+    link_count: Column[Count]
+    correct_count: Column[Count]
+    precision: Column[float]
+    recall: Column[float]
+    f1: Column[float]
 
 
 class OneTable(TypedDict, total=False):
