@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from pgentity import own_file
 from pgentity.cli import main
-from pgentity.local import own_file
 
 
 class Command:

@@ -7,8 +7,8 @@ import pytest
 
 import gazetteer
 from commands import as_text, pgentity_command, write_csv  # noqa: F401
+from pgentity import own_file
 from pgentity.cli import main
-from pgentity.local import own_file
 from pgentity.local.linker_calls import _members
 from servers import Database
 

@@ -21,7 +21,9 @@ def output(tmp_path):
 
 
 @pytest.fixture
-def report(db, output):
+def report(db, output, monkeypatch, tmp_path_factory):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+
     def run(*arguments):
         command = [sys.executable, "-m", "pgentity", "report", "--dsn", db.dsn, "-o", output, *arguments]
         done = subprocess.run(command, capture_output=True, text=True)

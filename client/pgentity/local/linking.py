@@ -7,8 +7,8 @@ from typing import ClassVar
 from pgentity.local import linker_calls
 from pgentity.local.formats import suffix
 from pgentity.local.output import Output, key_type
-from pgentity.local.own_file import OwnFile
 from pgentity.local.session import LocalSession, local_session
+from pgentity.own_file import OwnFile
 from pgentity_engine.errors import InputError
 from pgentity_plpython.candidates import KeptTable
 from pgentity_plpython.tables import Column, Table, as_table

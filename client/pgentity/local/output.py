@@ -10,8 +10,8 @@ from contextlib import closing
 from typing import IO, Any
 
 from pgentity.local.formats import PARQUET, UNSUPPORTED, suffix
-from pgentity.local.own_file import OwnFile
 from pgentity.local.progress import Progress
+from pgentity.own_file import OwnFile
 from pgentity.platforms import say
 from pgentity_engine.errors import InputError
 from pgentity_engine.wire import Spool

@@ -1,17 +1,16 @@
 """`pgentity report`: asks the extension about a table of pairs or a linker, and writes one HTML page."""
 
 import json
-import os
-import tempfile
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import psycopg
 
+from pgentity.own_file import OwnFile
 from pgentity.platforms import say
 from pgentity.report import linking
-from pgentity.report.page import START, Facts, render
+from pgentity.report.page import Facts, render
 from pgentity_engine.errors import Error
 
 
@@ -31,31 +30,14 @@ def write_linker_report(
 
 
 def _write(output: Path, lay_out: Callable[[Facts], str], ask: Callable[[], Facts]) -> None:
-    _require_ours(output)
+    target = OwnFile(output)
     try:
         facts = ask()
     except psycopg.Error as error:
         raise Error(error.diag.message_primary or str(error).strip(), error.diag.message_hint) from None
     # The page holds rows of the tables, so it is its owner's alone until they share it.
-    file, scratch = tempfile.mkstemp(dir=output.parent, prefix=".pgentity-report-")
-    try:
-        with open(file, "w", encoding="utf-8") as page:
-            page.write(lay_out(facts))
-        _require_ours(output)
-        os.replace(scratch, output)
-    finally:
-        Path(scratch).unlink(missing_ok=True)
-
-
-def _require_ours(output: Path) -> None:
-    if not output.parent.is_dir():
-        raise Error(f"there is no folder {output.parent}")
-    if output.is_file() and not output.is_symlink():
-        with output.open("rb") as file:
-            if file.read(len(START)) == START.encode():
-                return
-    if os.path.lexists(output):
-        raise Error(f"{output} exists, and pgentity report did not make it", "Name another with --output.")
+    with target.writing(0o600) as file:
+        file.write(lay_out(facts).encode())
 
 
 def _facts(dsn: str, function: str, tables: dict[str, str | None], arguments: dict[str, Any]) -> Facts:

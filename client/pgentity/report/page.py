@@ -10,9 +10,6 @@ from pgentity.report import charts
 from pgentity_engine import __version__
 from pgentity_engine.text import fold
 
-#: Only a file that starts like this is ever replaced.
-START = "<!DOCTYPE html>\n<!-- Made by pgentity report. -->\n"
-
 _GROUPS = {
     "likely": ("Likely matches", "A sample of the pairs that score {0} or more."),
     "borderline": ("Borderline", "The pairs that score nearest to {0}."),
@@ -41,7 +38,8 @@ def render(facts: Facts) -> str:
 
 def frame(name: str, about: str, body: str) -> str:
     """A whole page. Like every part of one, its arguments are HTML."""
-    return f"""{START}<html lang="en"><head><meta charset="utf-8">
+    return f"""<!DOCTYPE html>
+<html lang="en"><head><meta charset="utf-8">
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
 <meta name="viewport" content="width=device-width, initial-scale=1">
 <title>{name} · pgentity report</title>

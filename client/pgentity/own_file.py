@@ -7,7 +7,7 @@ protects a result in which somebody has since made notes.
 import hashlib
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
@@ -19,7 +19,7 @@ from pgentity_engine.errors import InputError
 class OwnFile:
     """Checks at once, so that a refusal comes before the long job."""
 
-    def __init__(self, path: Path, inputs: list[str | None]) -> None:
+    def __init__(self, path: Path, inputs: Sequence[str | None] = ()) -> None:
         self.path = path
         self._note = cache_folder() / "written" / hashlib.sha256(bytes(path.resolve())).hexdigest()
         if not path.parent.is_dir():
