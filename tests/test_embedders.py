@@ -1,12 +1,11 @@
 import fasttext
 import numpy as np
 import pytest
-import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
 from catalogues import catalogues, one_thread, recall, records
-from pgentity_engine.embedders import subwords
+from pgentity_engine.embedders import spelling, subwords
 from pgentity_engine.embedders.embedder import Embedder, fit, sample_records
 from pgentity_engine.embedders.recipe import Recipe, parse_recipe
 from pgentity_engine.embedders.tuples import Tuples, split_words
@@ -135,7 +134,7 @@ def test_a_synthetic_match_keeps_most_words_in_order(lengths, seed):
 def vector_files(tmp_path_factory):
     folder = tmp_path_factory.mktemp("vectors")
     (folder / "corpus").write_text("\n".join(LEFT).replace("\x1f", " "))
-    shape = {"minn": subwords.SHORTEST, "maxn": subwords.LONGEST, "bucket": subwords.BUCKETS, "dim": 16}
+    shape = {"minn": spelling.SHORTEST, "maxn": spelling.LONGEST, "bucket": subwords.BUCKETS, "dim": 16}
     model = fasttext.train_unsupervised(
         str(folder / "corpus"), minCount=1, epoch=1, thread=1, verbose=0, **shape
     )
@@ -147,15 +146,27 @@ def vector_files(tmp_path_factory):
 def test_subword_vectors_are_those_of_fasttext(vector_files):
     _, model, _ = vector_files
     unseen = ["q", "xy", "kxts208w", "unheardof"]
-    ours = subwords.Subwords(unseen).look_up(model.get_input_matrix()[-subwords.BUCKETS :])
+    ours = subwords.look_up(spelling.Grams(unseen), model.get_input_matrix()[-subwords.BUCKETS :])
     theirs = [model.get_input_matrix()[model.get_subwords(word)[1]].mean(axis=0) for word in unseen]
     assert np.allclose(ours, theirs, atol=1e-6)
 
 
 def test_spelling_estimates_shared_n_grams():
     words = ["photoshop", "photoshops", "dishwasher"]
-    vectors = torch.nn.functional.normalize(subwords.Subwords(words).spelling(2000, torch.device("cpu")))
+    vectors = spelling.Grams(words).spell(np.arange(3), np.ones(3, np.float32), np.ones(3, int), 2000)
     assert (vectors @ vectors[0]).tolist() == pytest.approx([1, 15 / (17 * 19) ** 0.5, 0], abs=0.07)
+
+
+@given(st.lists(st.text("ab1", min_size=1, max_size=30), min_size=1, max_size=5))
+def test_a_sum_of_spellings_is_that_of_each_words_unit_vector(words):
+    grams, ids = spelling.Grams(words), np.arange(len(words))
+    weights = (ids + 1).astype(np.float32)
+    # So narrow that many n-grams fall in one cell.
+    each = grams.spell(ids, np.ones_like(weights), np.ones_like(ids), 16)
+    assert np.allclose(np.linalg.norm(each, axis=1), each.any(axis=1))
+    assert np.allclose(
+        grams.spell(ids, weights, np.array([0, len(ids)]), 16), [[0] * 16, weights @ each], atol=1e-5
+    )
 
 
 @pytest.mark.parametrize("source", [None, "own.bin", DEFAULT_ENCODER])

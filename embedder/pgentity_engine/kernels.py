@@ -9,7 +9,6 @@ import re
 import shutil
 import sys
 from pathlib import Path
-from typing import Any
 
 
 def build_id() -> str:
@@ -39,26 +38,24 @@ def load_without_the_compiler() -> None:
     """numba sets up its whole compiler, and SciPy, before it reads its cache: half a second.
 
     Only code that allocates needs any of that to run, and kernels never do. On a miss, the compiler sets
-    itself up.
+    itself up. numba has no public way to skip it, so pyproject.toml admits only releases that were tested.
     """
     from numba.core.caching import Cache
 
-    def load(cache: Any, signature: Any, context: Any) -> Any:
-        return cache._load_overload(signature, context)
-
-    if hasattr(Cache, "_load_overload"):
-        Cache.load_overload = load
+    Cache.load_overload = Cache._load_overload
 
 
 def warm() -> None:
     """Runs every kernel once, which loads it or compiles it."""
     from pgentity_engine import clustering
     from pgentity_engine.blocking.direct import rehearse
+    from pgentity_engine.embedders import spelling
     from pgentity_engine.indexing.operations import rehearse_lookup
 
     rehearse()
     rehearse_lookup()
     clustering.rehearse()
+    spelling.rehearse()
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
 """The tuple embedders of DeepBlocker (Thirumuruganathan et al., VLDB 2021). Start at `methods`.
 
-Only `recipe` can be imported without PyTorch.
+Only `recipe` and `spelling` can be imported without PyTorch.
 """

@@ -27,9 +27,9 @@ from pgentity_engine.pretrained import require_allowed
 from pgentity_engine.stored import Stored, pack_strings
 from pgentity_engine.wire import SEPARATOR
 
-# The vectors of this many rows' words stay in the processor's cache.
+# The vectors of this many rows stay in the processor's cache.
 READ_ROWS = 512
-# Long records fill the sample sooner, which bounds the memory for its word vectors.
+# Long records fill the sample sooner, which bounds the cost of training.
 _SAMPLE_CHARACTERS_A_ROW = 300
 _WEIGHT = "network."
 

@@ -2,7 +2,7 @@
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import embedding, embedding_bag, normalize
+from torch.nn.functional import embedding, normalize
 
 from pgentity_engine.embedders.tuples import Tuples
 
@@ -30,8 +30,7 @@ class Average(nn.Module):
             self.component.copy_(component)
 
     def forward(self, tuples: Tuples) -> Tensor:
-        ids, starts, weights = map(tuples.tensor, (tuples.ids, tuples.starts, tuples.weights))
-        sums = embedding_bag(ids, tuples.vectors, starts, mode="sum", per_sample_weights=weights)
+        sums = tuples.sums
         return normalize(sums - (sums * self.component).sum(dim=1, keepdim=True) * self.component)
 
 
@@ -49,7 +48,7 @@ class Narrowing(nn.Linear):
 
     def words(self, tuples: Tuples, ids: Tensor) -> Tensor:
         distinct, places = ids.unique(return_inverse=True)
-        return embedding(places, self(tuples.vectors[distinct]).float() * (3 * self.in_features) ** 0.5)
+        return embedding(places, self(tuples.word_vectors(distinct)).float() * (3 * self.in_features) ** 0.5)
 
 
 class Recurrent(nn.Module):

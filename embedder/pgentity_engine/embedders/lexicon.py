@@ -4,15 +4,17 @@ A word's vector is its hashed spelling plus its meaning, which is a fastText vec
 numbers of one brand together, and those are the words that tell rows apart, so spelling has the larger share.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 import torch
 from tokenizers import Tokenizer, models, trainers
-from torch.nn.functional import normalize
+from torch.nn.functional import embedding_bag, normalize
 
 from pgentity_engine.embedders.recipe import Recipe
-from pgentity_engine.embedders.subwords import Subwords, learn_table
+from pgentity_engine.embedders.spelling import Grams
+from pgentity_engine.embedders.subwords import learn_table, look_up
 from pgentity_engine.embedders.tuples import Splitter, Tuples, split_words
 from pgentity_engine.embedders.word_vectors import open_word_vectors
 from pgentity_engine.errors import Error
@@ -35,7 +37,7 @@ def learn_words(sample: list[str], recipe: Recipe, width: int, job: Job) -> Tens
         lookup, mark = open_word_vectors(recipe.word_vectors, job)
         tensors["fingerprint"], meanings = pack_strings([mark]), lookup(words)
     elif recipe.spelling_share < 1 and (table := learn_table(tuples)) is not None:
-        tensors["subwords"], meanings = table, Subwords(words).look_up(table.astype(np.float32))
+        tensors["subwords"], meanings = table, look_up(Grams(words), table.astype(np.float32))
     else:
         return tensors
     return tensors | _whitening(meanings, width, np.random.default_rng(recipe.seed))
@@ -125,17 +127,27 @@ class Lexicon:
         else:
             rarity = self.rarity[[self.numbers.get(word, -1) for word in tuples.vocabulary]]
             weights = tuples.weights * rarity[tuples.ids]
-        return replace(tuples, weights=weights, vectors=self._vectors(tuples.vocabulary))
+        return replace(tuples, weights=weights, device=self.device, vectors=self._vectors(tuples.vocabulary))
 
-    def _vectors(self, words: list[str]) -> torch.Tensor:
-        subwords = Subwords(words)
-        vectors = subwords.spelling(self.width, self.device)
-        lengths = vectors.norm(dim=1, keepdim=True).clamp(min=1)
-        if not self.maps:
-            return vectors.div_(lengths)
-        found = self.pretrained(words) if self.table is None else subwords.look_up(self.table)
-        meanings, (centre, whitening, rotation) = torch.from_numpy(found).to(self.device), self.maps
-        # A word that a .vec file lacks has only its spelling.
-        share = (1 - self.spelling) * meanings.any(dim=1, keepdim=True)
-        meanings = normalize((meanings - centre) @ whitening) * share.sqrt()
-        return vectors.mul_((1 - share).sqrt() / lengths).addmm_(meanings, rotation)
+    def _vectors(self, words: list[str]) -> Callable[[Tuples], torch.Tensor]:
+        grams, scales = Grams(words), np.ones(len(words), np.float32)
+        if self.maps:
+            found = self.pretrained(words) if self.table is None else look_up(grams, self.table)
+            # A word that a .vec file lacks has only its spelling.
+            share = np.float32(1 - self.spelling) * found.any(axis=1)
+            centre, whitening, rotation = self.maps
+            meanings, weights = (torch.from_numpy(it).to(self.device) for it in (found, np.sqrt(share)))
+            meanings, scales = (
+                normalize((meanings - centre) @ whitening) * weights[:, None],
+                np.sqrt(1 - share),
+            )
+
+        def sums(tuples: Tuples) -> torch.Tensor:
+            spelt = grams.spell(tuples.ids, tuples.weights * scales[tuples.ids], tuples.lengths, self.width)
+            if not self.maps:
+                return tuples.tensor(spelt)
+            ids, starts, weights = map(tuples.tensor, (tuples.ids, tuples.starts, tuples.weights))
+            meant = embedding_bag(ids, meanings, starts, mode="sum", per_sample_weights=weights)
+            return tuples.tensor(spelt).addmm_(meant, rotation)
+
+        return sums

@@ -37,7 +37,7 @@ def stages(method: str, recipe: Recipe, network: nn.Sequential, tuples: Tuples) 
     dimensions, geometry = recipe.dimensions, recipe.geometry
     aggregator = network[0]
     average = aggregator if isinstance(aggregator, Average) else Average(word_width(method, recipe))
-    average.to(tuples.vectors.device)
+    average.to(tuples.device)
     if recipe.aggregator != "average":
         average.fit(tuples)
 

@@ -37,7 +37,7 @@ class Sentences(nn.Module):
     def read(self, records: list[str]) -> Tuples:
         """The model has its own tokenizer, so words are left as they were written."""
         tuples = Tuples.of(records, lambda value: value.split() if split_words(value) else [])
-        return replace(tuples.heaviest(WORDS), vectors=torch.empty(0, device=self.device))
+        return replace(tuples.heaviest(WORDS), device=self.device)
 
     def forward(self, tuples: Tuples) -> Tensor:
         features = {

@@ -24,7 +24,7 @@ def train(task: Task, tuples: Tuples, recipe: Recipe, job: Job) -> dict[str, Any
     if steps == 0 or not recipe.fine_tune or len(tuples) < FEWEST_ROWS:
         return {"task": task.name, "steps": 0}
 
-    device = tuples.vectors.device
+    device = tuples.device
     dtype = fast_dtype(device)
     reduced = torch.autocast(
         device.type, torch.bfloat16, enabled=dtype == torch.bfloat16, cache_enabled=False

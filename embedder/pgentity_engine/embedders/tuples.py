@@ -3,7 +3,8 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import chain, count
 
 import numpy as np
@@ -20,13 +21,16 @@ RECORD_WORDS = 512
 _WORD = re.compile(r"[a-z0-9]{1,24}(?:[-./][a-z0-9]{1,24}){0,5}")
 _JOINT = re.compile(r"[-./]")
 
+_CPU = torch.device("cpu")
+
 Splitter = Callable[[str], list[str]]
 
 
 def split_words(value: str) -> list[str]:
     """`KX-TS208W` gives `kxts208w`, `kx` and `ts208w`, since the other table may write it either way."""
     # The few letters that have no Latin spelling are named by their code points.
-    found = _WORD.findall(fold(value).encode("ascii", "backslashreplace").decode())
+    plain = value.lower() if value.isascii() else fold(value).encode("ascii", "backslashreplace").decode()
+    found = _WORD.findall(plain)
     if "".join(found).isalnum():
         return found
     words = []
@@ -43,13 +47,15 @@ def split_words(value: str) -> list[str]:
 
 @dataclass(frozen=True)
 class Tuples:
-    """The words of all tuples, end to end. `ids` point into `vocabulary` and `vectors`."""
+    """The words of all tuples, end to end. `ids` point into `vocabulary`."""
 
     vocabulary: list[str]
     ids: np.ndarray
     weights: np.ndarray
     lengths: np.ndarray
-    vectors: torch.Tensor = field(default_factory=lambda: torch.empty(0))
+    device: torch.device = _CPU
+    #: Gives the `sums` of any tuples of this vocabulary, once a lexicon has read them.
+    vectors: Callable[["Tuples"], torch.Tensor] | None = None
 
     @classmethod
     def of(cls, records: Sequence[str], split: Splitter) -> "Tuples":
@@ -81,6 +87,16 @@ class Tuples:
     def positions(self) -> np.ndarray:
         return np.arange(len(self.ids)) - np.repeat(self.starts, self.lengths)
 
+    @cached_property
+    def sums(self) -> torch.Tensor:
+        """The weighted sum of each tuple's word vectors."""
+        assert self.vectors
+        return self.vectors(self)
+
+    def word_vectors(self, ids: torch.Tensor) -> torch.Tensor:
+        ones = np.ones(len(ids), np.int64)
+        return replace(self, ids=ids.cpu().numpy(), weights=ones.astype(np.float32), lengths=ones).sums
+
     def take(self, rows: np.ndarray) -> "Tuples":
         taken = replace(self, lengths=self.lengths[rows])
         words = np.arange(taken.lengths.sum()) + np.repeat(self.starts[rows] - taken.starts, taken.lengths)
@@ -110,7 +126,7 @@ class Tuples:
         ]
 
     def tensor(self, array: np.ndarray) -> torch.Tensor:
-        return torch.from_numpy(array).to(self.vectors.device)
+        return torch.from_numpy(array).to(self.device)
 
     def padded(self) -> tuple[torch.Tensor, torch.Tensor]:
         """Ids and weights with a row for each tuple. Padding comes last, and weighs nothing."""
