@@ -47,7 +47,10 @@ def bm25s(left: list[str], right: list[str], count: int, backend: str = "numba")
     import bm25s
 
     model = bm25s.BM25(backend=backend)
-    model.index([_grams(text) for text in right], show_progress=False)
+    indexed = [_grams(text) for text in right]
+    # It stands for a query with no known 3-gram, and bm25s reads out of bounds unless some text has it.
+    indexed[0].append("")
+    model.index(indexed, show_progress=False)
 
     def search(asked: np.ndarray) -> np.ndarray:
         queries = [_grams(left[row]) or [""] for row in asked]

@@ -11,7 +11,7 @@ from bench import harness
 from bench.wide import inputs
 from bench.wide.script import neighbours
 from bench.wide.stage import Stage
-from bench.wide.times import Time, once, typical
+from bench.wide.times import Time, once, total, typical
 
 _LIBRARIES = ("bm25s", "sparse_dot_topn")
 _INDEXES = "ALTER TABLE result ADD PRIMARY KEY (left_id, right_id); CREATE INDEX ON result (right_id)"
@@ -48,26 +48,28 @@ def _library(stage: Stage, *tables: str, k: int = 10, writes: bool = True) -> Ti
 
 def _with_indexes(stage: Stage, peer: Time) -> Time:
     with stage.connection.transaction(force_rollback=True):
-        stage.connection.execute("CREATE TABLE result AS TABLE pairs")
+        store_pairs(stage, np.random.default_rng(0).permutation(stage.size.rows)[:, None] + np.arange(10))
         return peer._replace(seconds=peer.seconds + stage.time(_INDEXES).seconds)
 
 
-def _script(stage: Stage, *tables: str) -> Time:
+def _script(stage: Stage, fastest: str, *tables: str) -> Time:
     def run(peer: str) -> Time:
         line = f"{peer} {{}}/theirs.csv " + " ".join(f"{{}}/{it}.csv" for it in tables)
         return once(lambda: Time(unrun=float(stage.process("bench.wide.script", line))), peer)
 
-    # Each backend of bm25s is by far the slower at the other size.
-    peers = "sparse_dot_topn", "bm25s_numpy" if stage.small else "bm25s"
+    # In a small job, what counts is how fast a library starts.
+    peers = ("sparse_dot_topn", "bm25s_numpy") if stage.small else (fastest,)
     return min((typical(partial(run, it)) for it in peers), key=lambda it: it.seconds)
 
 
 def _components(stage: Stage) -> Time:
-    left, right, score, _ = harness.fetch_pairs(stage.connection)
-    rows, likely, labels = stage.size.rows, score >= 0.5, []
-    graph = partial(coo_matrix, (score[likely], (left[likely], right[likely] + rows)), (2 * rows, 2 * rows))
-    bare = once(lambda: labels.append(connected_components(graph(), directed=False)[1]))
-    side, ids = np.divmod(np.arange(2 * rows), rows)
+    """It reads only the likely pairs, and the ids of the rest."""
+    fetch, rows, labels = partial(harness.fetch_columns, stage.connection), stage.size.rows, []
+    left, right = fetch("SELECT left_id, right_id FROM pairs WHERE score >= 0.5", left=">i4", right=">i4")
+    (nodes,) = fetch(f"SELECT left_id FROM pairs UNION SELECT right_id + {rows} FROM pairs", node=">i4")
+    graph = partial(coo_matrix, (np.ones(len(left)), (left, right + rows)), (2 * rows, 2 * rows))
+    bare = once(lambda: labels.append(connected_components(graph(), directed=False)[1][nodes]))
+    side, ids = np.divmod(nodes, rows)
     sizes = np.bincount(labels[0])[labels[0]]
     harness.store_columns(stage.connection, "result", side=side, id=ids, cluster_id=labels[0], size=sizes)
     return Time(bare=bare.seconds)
@@ -87,24 +89,30 @@ def run(stage: Stage) -> None:
     harness.load_dataset(connection, dataset)
     harness.load_table(connection, "c", inputs.one_table(stage.size.rows))
     harness.store_columns(connection, "gold", left_id=dataset.matches[:, 0], right_id=dataset.matches[:, 1])
-    connection.execute("SELECT block_into('pairs', 'a', 'b'); ANALYZE pairs, gold")
     stage.export("a", "b", "c")
     for peer in _LIBRARIES:
         neighbours(peer, ["compiled now"], ["not later", "later"], 1)
 
-    both = {"left_table": "a", "right_table": "b"}
+    both, through = {"left_table": "a", "right_table": "b"}, stage.through
     for verb, function, tables in (
         ("block", "block_tables", both),
         ("dedupe", "dedupe_table", {"source": "c"}),
     ):
         peer, names = _library(stage, *tables.values()), [*tables.values()]
         stage.call(function, peer, bulk=True, **tables)
-        into = stage.call(f"{verb}_into", _with_indexes(stage, peer), target="result", **tables)
+        # The large pairs are slow to find, so those that are timed are the ones kept for what follows.
+        keep = verb == "block" and not stage.small
+        target = "pairs" if keep else "result"
+        into = stage.call(f"{verb}_into", _with_indexes(stage, peer), keep=keep, target=target, **tables)
         stage.command(
             f"`{verb} --into`", f"{verb} {' '.join(names)} -q --into result --dsn", lambda it=into: it
         )
-        files = " ".join(f"{{}}/{it}.csv" for it in names)
-        stage.command(f"`{verb}`", f"{verb} {files} -q -o {{}}/ours.csv", partial(_script, stage, *names))
+        line = f"{verb} -q -o {{}}/ours.csv " + " ".join(f"{{}}/{it}.csv" for it in names)
+        stage.command(f"`{verb}`", line, partial(_script, stage, peer.name, *names))
+        # The part `targets` takes a large single table through the interfaces.
+        stage.through = through if stage.small else ()
+    stage.through = through
+    connection.execute("SELECT block_into('pairs', 'a', 'b');" * stage.small + "ANALYZE pairs, gold")
 
     stage.call("suggest_k", _library(stage, "a", "b", k=50, writes=False), **both)
     weighing = stage.time(partial(_weigh_columns, stage), "TF-IDF by column")
@@ -114,5 +122,5 @@ def run(stage: Stage) -> None:
     clustered = stage.call(
         "cluster_pairs", stage.time(partial(_components, stage), "SciPy"), bulk=True, **pairs
     )
-    parts = Time(sum(it.seconds for it in (explained, judged, clustered)), "three SQL calls")
+    parts = total("three SQL calls", explained, judged, clustered)
     stage.command("`report`", "report pairs --gold gold -o {}/report.html --dsn", lambda: parts)

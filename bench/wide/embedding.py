@@ -3,6 +3,7 @@
 import os
 from functools import partial
 from itertools import cycle
+from time import perf_counter
 
 import faiss
 import fasttext
@@ -14,7 +15,7 @@ from bench import harness
 from bench.wide import inputs
 from bench.wide.blocking import store_pairs, texts
 from bench.wide.stage import Stage
-from bench.wide.times import Time, once
+from bench.wide.times import Time, once, total
 
 _DIMENSIONS, _EPOCHS, _BATCH = 256, 10, 256
 _STAMP = f"md5(concat({', '.join(inputs.COLUMNS)}, vector_send(v.embedding)))"
@@ -34,17 +35,17 @@ def _vectors(stage: Stage, model: fasttext.FastText._FastText, table: str) -> np
     return np.array([model.get_sentence_vector(text) for text in texts(stage, table)])
 
 
-def _train_autoencoder(stage: Stage) -> None:
-    model = _train(stage)
+def _train_autoencoder(stage: Stage, model: fasttext.FastText._FastText) -> Time:
+    """One epoch of a plain loop, scaled up."""
     rows = torch.from_numpy(np.vstack([_vectors(stage, model, it) for it in "ab"]))
     layers = [it for _ in range(4) for it in (nn.Linear(_DIMENSIONS, _DIMENSIONS), nn.Tanh())]
     network = nn.Sequential(*layers[:-1])
-    optimiser = torch.optim.Adam(network.parameters())
-    for _ in range(_EPOCHS):
-        for batch in rows[torch.randperm(len(rows))].split(_BATCH):
-            optimiser.zero_grad()
-            nn.functional.mse_loss(network(batch), batch).backward()
-            optimiser.step()
+    optimiser, started = torch.optim.Adam(network.parameters()), perf_counter()
+    for batch in rows[torch.randperm(len(rows))].split(_BATCH):
+        optimiser.zero_grad()
+        nn.functional.mse_loss(network(batch), batch).backward()
+        optimiser.step()
+    return Time(unrun=(perf_counter() - started) * (_EPOCHS - 1))
 
 
 def store_vectors(stage: Stage, vectors: np.ndarray) -> None:
@@ -81,11 +82,13 @@ def run(stage: Stage) -> None:
     stage.warm_up = "SELECT embed('warm', 'warm')"
     torch.optim.Adam(nn.Linear(1, 1).parameters())  # It imports for a second.
 
-    peer = stage.time(partial(_train, stage), "fastText")
-    stage.call("train_embedder", peer, "`sif`", name="other", sources=["a", "b"], method="sif")
-    peer = stage.time(partial(_train_autoencoder, stage), "fastText, PyTorch")
+    trained = []
+    words = stage.time(lambda: trained.append(_train(stage)), "fastText")
+    model, records = trained[-1], cycle(dataset.left.texts())
+    stage.call("train_embedder", words, "`sif`", name="other", sources=["a", "b"], method="sif")
+    peer = total("fastText, PyTorch", words, stage.time(partial(_train_autoencoder, stage, model)))
     stage.call("train_embedder", peer, keep=True, name="e", sources=["a", "b"])
-    stage.warm_up, model, records = "SELECT embed('warm', 'e')", _train(stage), cycle(dataset.left.texts())
+    stage.warm_up = "SELECT embed('warm', 'e')"
 
     def send() -> None:
         connection.execute("SELECT %b", [model.get_sentence_vector(next(records))]).fetchall()
@@ -103,7 +106,7 @@ def run(stage: Stage) -> None:
     peer = stage.time(partial(_search, stage), "FAISS")
     dense = stage.call("block_tables", peer, "by an embedder", bulk=True, **both, method="e")
     lexical = stage.ours(f"CREATE TABLE result AS {stage.query('block_tables', **both, method='lexical')}")
-    peer = Time(dense.seconds + lexical.seconds, "two SQL calls")
+    peer = total("two SQL calls", dense, lexical)
     stage.call("compare_neighbours", peer, bulk=True, **both, old_method="e", new_method="lexical")
     _care(stage)
 

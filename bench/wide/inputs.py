@@ -1,6 +1,7 @@
 """Generated inputs, from seeds that neither the ranker nor any other benchmark uses."""
 
 import random
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -41,6 +42,7 @@ PLAIN = [
 ]
 
 
+@cache
 def two_tables(rows: int) -> Dataset:
     """Each entity is once in each, with a name, an address, a category and a date."""
     kinds = [it.partition("_")[0] for it in COLUMNS]
@@ -50,8 +52,11 @@ def two_tables(rows: int) -> Dataset:
 
 def one_table(rows: int) -> Table:
     """Each entity is in it twice."""
-    halves = two_tables(rows // 2)
-    return Table(halves.left.columns, halves.left.rows + halves.right.rows)
+    both = two_tables(rows)
+    left, right = both.matches[: rows // 2].T
+    return Table(
+        both.left.columns, [both.left.rows[it] for it in left] + [both.right.rows[it] for it in right]
+    )
 
 
 def load_catalogue(connection: psycopg.Connection, size: Size) -> None:

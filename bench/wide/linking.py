@@ -1,5 +1,6 @@
 """Linking, beside the least that a neural linker does: running its whole encoder, in float32."""
 
+import json
 import subprocess
 import sys
 from functools import cache, partial
@@ -12,7 +13,7 @@ from bench.wide import inputs
 from bench.wide.blocking import texts
 from bench.wide.embedding import store_vectors
 from bench.wide.stage import Stage
-from bench.wide.times import Time, once
+from bench.wide.times import Time, once, total
 from pgentity_engine.settings import DEFAULT_ENCODER
 
 _NAME = "the encoder"
@@ -50,10 +51,6 @@ def _encode(stage: Stage, table: str, epochs: int = 0) -> Time:
     return Time(unrun=seconds * (max(epochs, 1) * len(read) / len(sample) - 1))
 
 
-def _sum(*times: Time, name: str = _NAME) -> Time:
-    return Time(sum(it.seconds for it in times), name, sum(it.unrun for it in times))
-
-
 def run(stage: Stage) -> None:
     connection = stage.connection
     inputs.load_catalogue(connection, stage.size)
@@ -66,19 +63,24 @@ def run(stage: Stage) -> None:
     connection.execute(stage.query("train_linker", name="warm", entities="additions", options=_BRIEFLY))
     stage.warm_up = "SELECT link_entities('Warm', 'warm')"
 
-    training = _sum(catalogue, learning)
-    brief = stage.call("train_linker", training, "briefly", name="brief", **_TABLES, options=_BRIEFLY)
+    training = total(_NAME, catalogue, learning)
+    if stage.small:
+        _train_briefly(stage, training)
     stage.call("train_linker", training, keep=True, name="places", **_TABLES)
     stage.warm_up = "SELECT link_entities('Warm', 'places')"
     _use(stage, reading, catalogue)
-    _commands(stage, reading, training, brief)
+    _link_command(stage, reading)
 
     labelled = {"documents": "documents", "corrections": "fixes"}
     connection.execute("CREATE VIEW fixes AS SELECT * FROM mentions WHERE document_id < 5")
     stage.call("tune_linker", learning, linker="places", **labelled)
     copying = stage.time(_COPY_MODEL, "a copy of the model")
     stage.call(
-        "extend_linker", _sum(copying, additions), "100 entities", linker="places", entities="additions"
+        "extend_linker",
+        total(_NAME, copying, additions),
+        "100 entities",
+        linker="places",
+        entities="additions",
     )
     stage.call("compress_linker", copying, linker="places")
 
@@ -97,29 +99,35 @@ def _use(stage: Stage, reading: Time, catalogue: Time) -> None:
         stage.call(function, reading, bulk=True, **source, linker="places")
     for function in ("evaluate_linker", "linker_errors"):
         stage.call(function, reading, linker="places", **labelled)
-    stage.call("compare_links", _sum(reading, reading), **source, old_linker="places", new_linker="places")
+    stage.call(
+        "compare_links", total(_NAME, reading, reading), **source, old_linker="places", new_linker="places"
+    )
     stage.connection.execute("CREATE TABLE labels AS SELECT * FROM weak_labels('places')")
     stage.call("weak_labels", stage.time("TABLE labels", "a table of them"), linker="places")
     writing = stage.time(partial(store_vectors, stage, np.ones((stage.size.entities, 384), np.float32)))
-    stage.call("embed_entities", _sum(catalogue, writing), linker="places", target="result")
+    stage.call("embed_entities", total(_NAME, catalogue, writing), linker="places", target="result")
 
 
-def _commands(stage: Stage, reading: Time, training: Time, brief: Time) -> None:
-    def script(work: Time) -> Time:
-        return _sum(Time(_start_up()), work, name="a script of the encoder")
+def _script(work: Time) -> Time:
+    return total("a script of the encoder", Time(_start_up()), work)
 
-    options = "--options " + str(_BRIEFLY).replace("'", '"').replace(" ", "")
-    files, tables = (
-        " ".join(f"--{it} {form.format(it)}" for it in _TABLES) for form in ("{{}}/{}.csv", "{}")
+
+def _train_briefly(stage: Stage, training: Time) -> None:
+    inside = stage.call("train_linker", training, "briefly", name="brief", **_TABLES, options=_BRIEFLY)
+    title, options = "`train-linker`, briefly", json.dumps(_BRIEFLY, separators=(",", ":"))
+    start = f"train-linker {{}}/brief -q --options {options} "
+    stage.command(
+        title, start + " ".join(f"--{it} {{}}/{it}.csv" for it in _TABLES), partial(_script, training)
     )
-    title, start = "`train-linker`, briefly", f"train-linker {{}}/brief -q {options}"
-    stage.command(title, f"{start} {files}", partial(script, training))
-    stage.command(title, f"{start} {tables} --dsn", lambda: brief)
+    stage.command(title, start + " ".join(f"--{it} {it}" for it in _TABLES) + " --dsn", lambda: inside)
+
+
+def _link_command(stage: Stage, reading: Time) -> None:
     chunks = stage.connection.execute(
         "SELECT data FROM pgentity.chunk WHERE name = 'places' ORDER BY position"
     )
     (stage.folder / "places").write_bytes(b"".join(it for (it,) in chunks))
     start = "link -q --linker {}/places"
-    stage.command("`link`", f"{start} {{}}/documents.csv -o {{}}/ours.csv", partial(script, reading))
+    stage.command("`link`", f"{start} {{}}/documents.csv -o {{}}/ours.csv", partial(_script, reading))
     inside = "CREATE TABLE result AS SELECT * FROM link_table('documents', 'text', 'places')"
     stage.command("`link --into`", f"{start} documents --into result --dsn", partial(stage.ours, inside))

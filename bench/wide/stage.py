@@ -73,7 +73,8 @@ class Stage:
     ) -> Time:
         """Times a function in SQL, SQLAlchemy and dbt. An argument that is an iterator changes with each run.
 
-        In SQL a `bulk` result goes into a table. A call to `keep` is made once, and so in SQL alone.
+        A `bulk` result goes into a table. Only that can cost an interface more at the large size, so no other
+        call is repeated there. Nor is one whose writes are to `keep`.
         """
 
         def arguments() -> dict[str, Any]:
@@ -88,10 +89,12 @@ class Stage:
         title = f"`{function}`{note and ', '}{note}"
         ours = self.ours(partial(fetch, "CREATE TABLE result AS " * bulk), keep)
         self.add("sql", title, ours=ours, peer=peer)
-        if "sqlalchemy" in self.through and hasattr(helpers, function) and not keep:
+        if keep or not (bulk or self.small):
+            return ours
+        if "sqlalchemy" in self.through and hasattr(helpers, function):
             plain = self.ours(fetch) if bulk else ours
             self.add("sqlalchemy", title, ours=self.ours(select), peer=plain)
-        if "dbt" in self.through and self.dbt.has(function) and not keep:
+        if "dbt" in self.through and self.dbt.has(function):
             self.connection.execute(self.warm_up)
             self.add("dbt", title, ours=self.dbt.time(function, arguments()), peer=ours)
         return ours

@@ -37,6 +37,10 @@ def once(work: Callable[[], object], name: str = "") -> Time:
     return said._replace(seconds=perf_counter() - started + said.unrun, name=name)
 
 
+def total(name: str, *times: Time) -> Time:
+    return Time(sum(it.seconds for it in times), name, sum(it.unrun for it in times))
+
+
 def median(times: list[Time]) -> Time:
     return sorted(times, key=lambda it: it.seconds)[len(times) // 2]
 
