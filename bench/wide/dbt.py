@@ -12,7 +12,8 @@ import psycopg
 from bench.wide.times import Time
 
 _PACKAGE = Path(__file__).parents[2] / "dbt"
-_TABLES = ("_table", "source", "pairs", "gold", "entities", "relations", "documents", "mentions")
+_TABLES = {"left_table", "right_table", "source", "pairs", "gold"}
+_TABLES |= {"entities", "relations", "documents", "mentions"}
 
 
 class Project:
@@ -35,7 +36,7 @@ class Project:
         return function == "evaluate_blocking" or (_PACKAGE / f"macros/{function}.sql").exists()
 
     def time(self, function: str, arguments: dict[str, Any], materialized: str = "table") -> Time:
-        given = {name: f"work.{it}" if name.endswith(_TABLES) else it for name, it in arguments.items()}
+        given = {name: f"work.{it}" if name in _TABLES else it for name, it in arguments.items()}
         if "sources" in given:
             given["sources"] = [f"work.{it}" for it in given["sources"]]
         if function == "evaluate_blocking":

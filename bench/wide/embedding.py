@@ -78,8 +78,8 @@ def run(stage: Stage) -> None:
     connection, dataset = stage.connection, inputs.two_tables(stage.size.embedded_rows)
     harness.load_dataset(connection, dataset)
     harness.load_table(connection, "twin", dataset.left)
-    connection.execute("SELECT train_embedder('warm', '{two}', options => '{\"max_steps\": 1}')")
-    stage.warm_up = "SELECT embed('warm', 'warm')"
+    connection.execute("CREATE TABLE few AS TABLE a LIMIT 100")
+    stage.warm_up = stage.query("train_embedder", name="warm", sources=["few"], options={"max_steps": 1})
     torch.optim.Adam(nn.Linear(1, 1).parameters())  # It imports for a second.
 
     trained = []

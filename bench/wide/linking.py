@@ -60,8 +60,7 @@ def run(stage: Stage) -> None:
         stage.time(partial(_encode, stage, *it), _NAME)
         for it in (["documents"], ["documents", _EPOCHS], ["entities"], ["additions"])
     )
-    connection.execute(stage.query("train_linker", name="warm", entities="additions", options=_BRIEFLY))
-    stage.warm_up = "SELECT link_entities('Warm', 'warm')"
+    stage.warm_up = stage.query("train_linker", name="warm", entities="additions", options=_BRIEFLY)
 
     training = total(_NAME, catalogue, learning)
     if stage.small:

@@ -43,12 +43,13 @@ class Stage:
         self.size, self.small, self.through = SIZES[size], size == "small", through
         self.add = partial(results.add, size=size)
         self.dbt = Project(folder / "dbt", connection)
-        #: Runs before each timing, as the pool replaces a worker after a large job.
+        #: Runs before each timing, to warm the worker that the pool will choose, which may be a new one.
         self.warm_up = "SELECT dedupe_table('two')"
         connection.execute(_EMPTY)
         register_vector(connection)
+        # On the same connection, whose transactions are left to `once`.
         engine = sa.create_engine(
-            "postgresql+psycopg://", creator=lambda: connection, poolclass=sa.StaticPool
+            "postgresql+psycopg://", creator=lambda: connection, pool_reset_on_return=None
         )
         self._alchemy = engine.connect()
 
@@ -65,7 +66,7 @@ class Stage:
         return cursor.description and cursor.fetchall()
 
     def ours(self, work: Callable[[], object] | str, keep: bool = False) -> Time:
-        self.connection.execute(self.warm_up)
+        self.once(self.warm_up)
         return self.once(work, _SAME, keep) if keep else self.time(work, _SAME)
 
     def call(
@@ -95,7 +96,7 @@ class Stage:
             plain = self.ours(fetch) if bulk else ours
             self.add("sqlalchemy", title, ours=self.ours(select), peer=plain)
         if "dbt" in self.through and self.dbt.has(function):
-            self.connection.execute(self.warm_up)
+            self.once(self.warm_up)
             self.add("dbt", title, ours=self.dbt.time(function, arguments()), peer=ours)
         return ours
 

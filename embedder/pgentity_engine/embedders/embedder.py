@@ -9,7 +9,7 @@ import torch
 from torch import nn
 from torch.nn.functional import normalize
 
-from pgentity_engine.device import choose_device
+from pgentity_engine.device import choose_device, fast_dtype
 from pgentity_engine.embedders import methods
 from pgentity_engine.embedders.encoders import Average
 from pgentity_engine.embedders.lexicon import (
@@ -47,8 +47,8 @@ def fit(method: str, recipe: Recipe, sample: list[str], job: Job) -> Stored:
     torch.manual_seed(recipe.seed)
     read, network = _assemble(method, recipe, tensors, device, job)
     fixed = {name for name, weight in network.named_parameters() if not weight.requires_grad}
-    if isinstance(network[0], Average):
-        # Steps on averages are so short that more threads only wait for each other.
+    if isinstance(network[0], Average) and fast_dtype(device) == torch.bfloat16:
+        # In bfloat16, steps on averages are so short that more threads only wait for each other.
         torch.set_num_threads(1)
     tuples = read(sample)
     # Again, so that the first stage of `hybrid` is `autoencoder` to the last bit.

@@ -14,7 +14,8 @@ from pgentity_engine.pairing.exact import rescored
 
 #: The share of the pilot's true neighbours that a setting must find.
 RECALL = 0.998
-LEAST_PAIRS, LEAST_VECTORS, LEAST_QUERIES = 500_000_000, 10_000, 4000
+# Building and tuning an index takes about as long as an exact search of half these pairs.
+LEAST_PAIRS, LEAST_VECTORS, LEAST_QUERIES = 200_000_000, 10_000, 4000
 _PILOT = 500
 # Past these shares of the vectors, probing lists or rescoring costs more than the next choice.
 _MOST_PROBED, _MOST_RESCORED = 1 / 16, 1 / 50
