@@ -1,5 +1,6 @@
 """Blocking, and what is done with its pairs."""
 
+from copy import copy
 from functools import partial
 
 import numpy as np
@@ -84,6 +85,18 @@ def _weigh_columns(stage: Stage) -> None:
         vectors[0] @ vectors[-1].T
 
 
+def _block(stage: Stage, verb: str, function: str, tables: dict[str, str]) -> None:
+    """Large pairs are slow to find, so those that are timed are kept for what follows."""
+    names = [*tables.values()]
+    peer = _library(stage, *names)
+    stage.call(function, peer, bulk=True, **tables)
+    indexed = _with_indexes(stage, peer)
+    into = stage.call(f"{verb}_into", indexed, keep=not stage.small, target=f"{verb}_pairs", **tables)
+    stage.command(f"`{verb} --into`", f"{verb} {' '.join(names)} -q --into result --dsn", lambda: into)
+    line = f"{verb} -q -o {{}}/ours.csv " + " ".join(f"{{}}/{it}.csv" for it in names)
+    stage.command(f"`{verb}`", line, partial(_script, stage, peer.name, *names))
+
+
 def run(stage: Stage) -> None:
     connection, dataset = stage.connection, inputs.two_tables(stage.size.rows)
     harness.load_dataset(connection, dataset)
@@ -93,34 +106,22 @@ def run(stage: Stage) -> None:
     for peer in _LIBRARIES:
         neighbours(peer, ["compiled now"], ["not later", "later"], 1)
 
-    both, through = {"left_table": "a", "right_table": "b"}, stage.through
-    for verb, function, tables in (
-        ("block", "block_tables", both),
-        ("dedupe", "dedupe_table", {"source": "c"}),
-    ):
-        peer, names = _library(stage, *tables.values()), [*tables.values()]
-        stage.call(function, peer, bulk=True, **tables)
-        # The large pairs are slow to find, so those that are timed are the ones kept for what follows.
-        keep = verb == "block" and not stage.small
-        target = "pairs" if keep else "result"
-        into = stage.call(f"{verb}_into", _with_indexes(stage, peer), keep=keep, target=target, **tables)
-        stage.command(
-            f"`{verb} --into`", f"{verb} {' '.join(names)} -q --into result --dsn", lambda it=into: it
-        )
-        line = f"{verb} -q -o {{}}/ours.csv " + " ".join(f"{{}}/{it}.csv" for it in names)
-        stage.command(f"`{verb}`", line, partial(_script, stage, peer.name, *names))
-        # The part `targets` takes a large single table through the interfaces.
-        stage.through = through if stage.small else ()
-    stage.through = through
-    connection.execute("SELECT block_into('pairs', 'a', 'b');" * stage.small + "ANALYZE pairs, gold")
+    both = {"left_table": "a", "right_table": "b"}
+    _block(stage, "block", "block_tables", both)
+    # The part `targets` takes a large single table through the interfaces.
+    alone = copy(stage)
+    alone.through = stage.through if stage.small else ()
+    _block(alone, "dedupe", "dedupe_table", {"source": "c"})
+    if stage.small:
+        connection.execute("SELECT block_into('block_pairs', 'a', 'b')")
+    connection.execute("ALTER TABLE block_pairs RENAME TO pairs; ANALYZE pairs, gold")
 
     stage.call("suggest_k", _library(stage, "a", "b", k=50, writes=False), **both)
     weighing = stage.time(partial(_weigh_columns, stage), "TF-IDF by column")
     explained = stage.call("explain_pair", weighing, left_id="0", right_id="0", **both)
     pairs = {"pairs": "pairs", "same_table": False}
     judged = stage.call("evaluate_blocking", stage.time(_RECALLS, "plain SQL"), gold="gold", **pairs)
-    clustered = stage.call(
-        "cluster_pairs", stage.time(partial(_components, stage), "SciPy"), bulk=True, **pairs
-    )
+    components = stage.time(partial(_components, stage), "SciPy")
+    clustered = stage.call("cluster_pairs", components, bulk=True, **pairs)
     parts = total("three SQL calls", explained, judged, clustered)
     stage.command("`report`", "report pairs --gold gold -o {}/report.html --dsn", lambda: parts)
