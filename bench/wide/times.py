@@ -1,5 +1,6 @@
 """How a time is taken, and how the times are shown."""
 
+import gc
 import sys
 from collections.abc import Callable
 from time import perf_counter
@@ -31,6 +32,8 @@ def _figure(seconds: float) -> str:
 
 def once(work: Callable[[], object], name: str = "") -> Time:
     """`work` may return a Time, to tell of its `unrun` and `bare` parts."""
+    # Or whatever makes many objects would pay for collecting over all that this process holds.
+    gc.freeze()
     started = perf_counter()
     said = work()
     said = said if isinstance(said, Time) else Time()
