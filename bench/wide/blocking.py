@@ -1,6 +1,5 @@
 """Blocking, and what is done with its pairs."""
 
-from copy import copy
 from functools import partial
 
 import numpy as np
@@ -44,7 +43,9 @@ def _library(stage: Stage, *tables: str, k: int = 10, writes: bool = True) -> Ti
             store_pairs(stage, found)
         return Time(unrun=unrun, bare=bare.seconds + unrun)
 
-    return min((stage.time(partial(block, it), it) for it in _LIBRARIES), key=lambda it: it.seconds)
+    # sparse_dot_topn is the faster only on small tables.
+    peers = _LIBRARIES if stage.small else _LIBRARIES[:1]
+    return min((stage.time(partial(block, it), it) for it in peers), key=lambda it: it.seconds)
 
 
 def _with_indexes(stage: Stage, peer: Time) -> Time:
@@ -53,14 +54,11 @@ def _with_indexes(stage: Stage, peer: Time) -> Time:
         return peer._replace(seconds=peer.seconds + stage.time(_INDEXES).seconds)
 
 
-def _script(stage: Stage, fastest: str, *tables: str) -> Time:
-    def run(peer: str) -> Time:
-        line = f"{peer} {{}}/theirs.csv " + " ".join(f"{{}}/{it}.csv" for it in tables)
-        return once(lambda: Time(unrun=float(stage.process("bench.wide.script", line))), peer)
-
-    # In a small job, what counts is how fast a library starts.
-    peers = ("sparse_dot_topn", "bm25s_numpy") if stage.small else (fastest,)
-    return min((typical(partial(run, it)) for it in peers), key=lambda it: it.seconds)
+def _script(stage: Stage, *tables: str) -> Time:
+    """In a small job, what counts is how fast a library starts."""
+    peer = "bm25s_numpy" if stage.small else "bm25s"
+    line = f"{peer} {{}}/theirs.csv " + " ".join(f"{{}}/{it}.csv" for it in tables)
+    return typical(lambda: once(lambda: Time(unrun=float(stage.process("bench.wide.script", line))), peer))
 
 
 def _components(stage: Stage) -> Time:
@@ -86,15 +84,21 @@ def _weigh_columns(stage: Stage) -> None:
 
 
 def _block(stage: Stage, verb: str, function: str, tables: dict[str, str]) -> None:
-    """Large pairs are slow to find, so those that are timed are kept for what follows."""
-    names = [*tables.values()]
+    """Large pairs are slow to find. So those that are timed are kept for what follows, and most interfaces
+    are left to the part `targets`.
+    """
+    names, large = [*tables.values()], not stage.small
     peer = _library(stage, *names)
-    stage.call(function, peer, bulk=True, **tables)
-    indexed = _with_indexes(stage, peer)
-    into = stage.call(f"{verb}_into", indexed, keep=not stage.small, target=f"{verb}_pairs", **tables)
-    stage.command(f"`{verb} --into`", f"{verb} {' '.join(names)} -q --into result --dsn", lambda: into)
-    line = f"{verb} -q -o {{}}/ours.csv " + " ".join(f"{{}}/{it}.csv" for it in names)
-    stage.command(f"`{verb}`", line, partial(_script, stage, peer.name, *names))
+    stage.call(function, peer, bulk=True, keep=large, **tables)
+    stage.connection.execute("DROP TABLE IF EXISTS result")
+    into = stage.call(
+        f"{verb}_into", _with_indexes(stage, peer), keep=large, target=f"{verb}_pairs", **tables
+    )
+    if stage.small:
+        stage.command(f"`{verb} --into`", f"{verb} {' '.join(names)} -q --into result --dsn", lambda: into)
+    if stage.small or verb == "block":
+        line = f"{verb} -q -o {{}}/ours.csv " + " ".join(f"{{}}/{it}.csv" for it in names)
+        stage.command(f"`{verb}`", line, partial(_script, stage, *names))
 
 
 def run(stage: Stage) -> None:
@@ -108,10 +112,7 @@ def run(stage: Stage) -> None:
 
     both = {"left_table": "a", "right_table": "b"}
     _block(stage, "block", "block_tables", both)
-    # The part `targets` takes a large single table through the interfaces.
-    alone = copy(stage)
-    alone.through = stage.through if stage.small else ()
-    _block(alone, "dedupe", "dedupe_table", {"source": "c"})
+    _block(stage, "dedupe", "dedupe_table", {"source": "c"})
     if stage.small:
         connection.execute("SELECT block_into('block_pairs', 'a', 'b')")
     connection.execute("ALTER TABLE block_pairs RENAME TO pairs; ANALYZE pairs, gold")

@@ -85,4 +85,4 @@ def _cells(times: tuple[Time, Time] | None) -> tuple[object, ...]:
     if not times:
         return "", "", ""
     ratio = times[0].seconds / times[1].seconds
-    return *times, f"**{ratio:.2f}**" if ratio > 1 else f"{ratio:.2f}"
+    return *times, f"**{ratio:.2f}**" if ratio > 1 else f"{ratio:.{2 + (ratio < 0.01)}f}"

@@ -19,8 +19,8 @@ _FEWEST_WORDS = 2000
 
 def look_up(grams: Grams, table: np.ndarray) -> np.ndarray:
     """The mean of each word's buckets in a table that `learn_table` made."""
-    parts = grams.hashes.astype(np.int64) % BUCKETS, table, grams.bounds[:-1]
-    return embedding_bag(*map(torch.from_numpy, parts)).numpy()
+    buckets, starts = map(torch.from_numpy, (grams.hashes.astype(np.int64) % BUCKETS, grams.bounds[:-1]))
+    return embedding_bag(buckets, torch.from_numpy(table), starts).numpy()
 
 
 def learn_table(tuples: Tuples) -> np.ndarray | None:
