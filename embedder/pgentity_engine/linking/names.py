@@ -1,13 +1,12 @@
 """A table from names to entities, which finds its names in a text and can take in more."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import accumulate, count
+from itertools import count
 from typing import NamedTuple
 
 import numpy as np
-from ahocorasick_rs import AhoCorasick, Implementation
 
 from pgentity_engine.linking.ragged import Ragged, number_pairs
 from pgentity_engine.linking.words import Words
@@ -27,7 +26,7 @@ class Names:
     def rows(self, key: str) -> range:
         """Where a key's entities lie in `entities.values`."""
         number = self.numbers.get(key)
-        return range(0) if number is None else range(*self.entities.bounds[number : number + 2])
+        return range(0) if number is None else range(*self.entities.bounds[number : number + 2].tolist())
 
     def merged(self, keys: Sequence[str], entities: np.ndarray) -> "Merged":
         """The given pairs of key and entity, with all the rows that those keys had before.
@@ -39,8 +38,10 @@ class Names:
         fresh = sorted(set(keys).difference(self.numbers))
         numbers = self.numbers | dict(zip(fresh, count(len(self.keys)))) if fresh else self.numbers
         names = Names(self.keys + fresh, self.entities.grown(len(numbers)))
-        # Building these again would take seconds for a million keys.
-        names.numbers, names._matchers = numbers, self._matchers if not fresh else self._matchers[:1]
+        # Building these again would take a second for a million keys.
+        names.numbers = numbers
+        if "_openings" in vars(self):
+            names._openings = self._openings | _openings_of(fresh)
         given = np.fromiter(map(numbers.__getitem__, keys), np.int64, len(keys))
         touched = np.unique(given)
         held = names.entities.places(touched)
@@ -51,25 +52,28 @@ class Names:
         return Merged(names, owners[first], entities[first], held.values, old, named, new)
 
     @cached_property
-    def _matchers(self) -> list[tuple[range, AhoCorasick]]:
-        """Automata, each for a run of keys. `matches` adds one for the keys that none has yet."""
-        return []
+    def _openings(self) -> set[str]:
+        return _openings_of(self.keys)
 
-    def matches(self, words: Words) -> list[tuple[int, int, int]]:
+    def matches(self, words: Words) -> Iterator[tuple[int, int, int]]:
         """Every occurrence of a key: its number, its first word and the word after its last."""
-        if rest := range(self._matchers[-1][0].stop if self._matchers else 0, len(self.keys)):
-            # The spaces make every match begin and end with a word. The default automaton takes gigabytes.
-            patterns = (f" {self.keys[number]} " for number in rest)
-            built = AhoCorasick(patterns, store_patterns=False, implementation=Implementation.ContiguousNFA)
-            self._matchers.append((rest, built))
-        spaces = accumulate((len(key) + 1 for key in words.keys), initial=0)
-        word_after = {space: word for word, space in enumerate(spaces)}
-        text = f" {' '.join(words.keys)} "
-        return [
-            (numbers[pattern], word_after[start], word_after[end - 1])
-            for numbers, matcher in self._matchers
-            for pattern, start, end in matcher.find_matches_as_indexes(text, overlapping=True)
-        ]
+        numbers, openings, keys = self.numbers, self._openings, words.keys
+        for first, run in enumerate(keys):
+            last = first + 1
+            while True:
+                if run in numbers:
+                    yield numbers[run], first, last
+                if run not in openings or last == len(keys):
+                    break
+                run, last = f"{run} {keys[last]}", last + 1
+
+
+def _openings_of(keys: Iterable[str]) -> set[str]:
+    """The runs of words that a longer key begins with."""
+    openings: set[str] = set()
+    while keys := {key.rpartition(" ")[0] for key in keys if " " in key} - openings:
+        openings |= keys
+    return openings
 
 
 class Merged(NamedTuple):
