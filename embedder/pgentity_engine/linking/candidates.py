@@ -55,10 +55,18 @@ class _Spelled(NamedTuple):
         return cls(key, letters_of(key), stems_of(key), frozenset(filter(str.isdecimal, key.split())))
 
 
+class _Title(NamedTuple):
+    #: Without its qualifier, as written and as spelled.
+    written: str
+    plain: _Spelled
+    whole: _Spelled
+
+
 class _Route(NamedTuple):
     """How an entity became a candidate."""
 
-    row: int = -1
+    #: Whether the name is one of its aliases.
+    exact: bool = False
     #: The alias that led to it, and that alias's place among the similar ones.
     key: str = ""
     place: int = 0
@@ -76,7 +84,6 @@ class CandidateFinder:
         spellings = Spellings(names.keys, 1 + 0.05 * renown)
         self._nearest = lru_cache(_CACHED)(partial(spellings.nearest, count=_NEAREST_KEYS))
         self.find = lru_cache(_CACHED)(self._find)
-        self.title = lru_cache(4 * _CACHED)(self._title)
         self._similar_keys = lru_cache(_CACHED)(self._search)
 
     def is_misspelling(self, key: str) -> bool:
@@ -96,8 +103,8 @@ class CandidateFinder:
         """
         names, spelled = self.aliases.names, _Spelled.of(name)
         entities = names.entities.values
-        exact = [row for row in names.rows(spelled.key)[:MAX_CANDIDATES] if row != hidden]
-        routes = {int(entities[row]): _Route(row, spelled.key) for row in exact}
+        exact = {int(entities[row]): row for row in names.rows(spelled.key)[:MAX_CANDIDATES] if row != hidden}
+        routes = dict.fromkeys(exact, _Route(True, spelled.key))
         wider = {}
         for key in long_forms:
             for row in names.rows(key)[:_PER_LONG_FORM]:
@@ -109,16 +116,19 @@ class CandidateFinder:
             for row in self.aliases.acronyms.rows(spelled.letters)[:_PER_ACRONYM]:
                 routes.setdefault(int(self.aliases.acronyms.entities.values[row]), _Route())
         limit = len(routes) + _SIMILAR[not exact]
-        for place, key in enumerate(self._similar_keys(spelled.key)):
+        # A crowded name has no room for similar ones, which are slow to find.
+        for place, key in enumerate(self._similar_keys(spelled.key) if len(routes) < MAX_CANDIDATES else ()):
+            if len(routes) >= limit:
+                break
             for row in names.rows(key)[: _PER_SIMILAR_KEY * (1 if exact or place > 1 else 3)]:
-                if len(routes) < limit:
-                    routes.setdefault(int(entities[row]), _Route(-1, key, place))
-        chosen = list(routes.items())[:MAX_CANDIDATES]
-        fit = [self._fit(name, spelled, entity, route) for entity, route in chosen]
+                routes.setdefault(int(entities[row]), _Route(False, key, place))
+        chosen = list(routes)[: min(limit, MAX_CANDIDATES)]
+        # Namesakes fit alike, and are measured once.
+        alike: dict[tuple[str, _Route], int] = {}
+        which = [alike.setdefault((self.catalogue.titles[it], routes[it]), len(alike)) for it in chosen]
+        fit = np.array([_fit(name, spelled, *it) for it in alike], np.float32).reshape(-1, FIT_FEATURES)
         return Candidates(
-            np.array([entity for entity, _ in chosen], np.int64),
-            np.array([route.row for _, route in chosen], np.int64),
-            np.array(fit, np.float32).reshape(-1, FIT_FEATURES),
+            np.array(chosen, np.int64), np.array([exact.get(it, -1) for it in chosen], np.int64), fit[which]
         )
 
     def _search(self, key: str) -> list[str]:
@@ -126,11 +136,11 @@ class CandidateFinder:
         if not key:
             return []
         keys, stems = self.aliases.names.keys, stems_of(key)
-        scored = []
+        own, scored = set(stems), []
         for place, number in enumerate(self._nearest(key)):
             if (other := keys[number]) != key:
                 other_stems = stems_of(other)
-                shared = len(set(stems) & set(other_stems)) / max(min(len(stems), len(other_stems)), 1)
+                shared = len(own.intersection(other_stems)) / max(min(len(stems), len(other_stems)), 1)
                 score = (
                     Indel.normalized_similarity(key, other)
                     + 0.3 * shared
@@ -140,41 +150,45 @@ class CandidateFinder:
                     scored.append((0.01 * place - score, other))
         return [other for _, other in sorted(scored)]
 
-    def _title(self, entity: int) -> tuple[str, _Spelled, _Spelled]:
-        """The title without its qualifier, as written and as spelled, and the whole title."""
-        title = self.catalogue.titles[entity]
-        plain, whole = plain_title(title), _Spelled.of(title)
-        return plain, whole if plain == title else _Spelled.of(plain), whole
+    def title(self, entity: int) -> _Title:
+        return _title(self.catalogue.titles[entity])
 
-    def _fit(self, written: str, name: _Spelled, entity: int, route: _Route) -> tuple[float, ...]:
-        title, plain, whole = self.title(entity)
-        shared = len(set(name.stems).intersection(whole.stems))
-        length = max(len(name.letters), 1)
-        return (
-            route.row >= 0,
-            route.long_form,
-            1 / (1 + route.place) if route.row < 0 else 0,
-            Indel.normalized_similarity(name.key, route.key),
-            route.row < 0 and name.stems == stems_of(route.key),
-            name.key == whole.key,
-            name.key == plain.key,
-            written == title,
-            # Titles tend to begin with a capital whether or not they are proper names.
-            written[1:] == title[1:],
-            name.letters == plain.letters,
-            name.stems == plain.stems,
-            abbreviates(name.stems, plain.stems),
-            Indel.normalized_similarity(name.letters, plain.letters),
-            Prefix.similarity(name.letters, plain.letters) / length,
-            LCSseq.similarity(name.letters, whole.letters) / length,
-            shared / max(len(name.stems), 1),
-            shared / max(len(plain.stems), 1),
-            name.stems[:1] == plain.stems[:1],
-            name.stems[-1:] == plain.stems[-1:],
-            name.letters == acronym_of(plain.key),
-            plain is not whole,
-            title[1:].islower(),
-            min(len(plain.stems), 6) / 3,
-            bool(whole.numbers),
-            bool(name.numbers - whole.numbers),
-        )
+
+@lru_cache(4 * _CACHED)
+def _title(title: str) -> _Title:
+    plain, whole = plain_title(title), _Spelled.of(title)
+    return _Title(plain, whole if plain == title else _Spelled.of(plain), whole)
+
+
+def _fit(written: str, name: _Spelled, full_title: str, route: _Route) -> tuple[float, ...]:
+    title, plain, whole = _title(full_title)
+    shared = len(set(name.stems).intersection(whole.stems))
+    length = max(len(name.letters), 1)
+    return (
+        route.exact,
+        route.long_form,
+        0 if route.exact else 1 / (1 + route.place),
+        Indel.normalized_similarity(name.key, route.key),
+        not route.exact and name.stems == stems_of(route.key),
+        name.key == whole.key,
+        name.key == plain.key,
+        written == title,
+        # Titles tend to begin with a capital whether or not they are proper names.
+        written[1:] == title[1:],
+        name.letters == plain.letters,
+        name.stems == plain.stems,
+        abbreviates(name.stems, plain.stems),
+        Indel.normalized_similarity(name.letters, plain.letters),
+        Prefix.similarity(name.letters, plain.letters) / length,
+        LCSseq.similarity(name.letters, whole.letters) / length,
+        shared / max(len(name.stems), 1),
+        shared / max(len(plain.stems), 1),
+        name.stems[:1] == plain.stems[:1],
+        name.stems[-1:] == plain.stems[-1:],
+        name.letters == acronym_of(plain.key),
+        plain is not whole,
+        title[1:].islower(),
+        min(len(plain.stems), 6) / 3,
+        bool(whole.numbers),
+        bool(name.numbers - whole.numbers),
+    )

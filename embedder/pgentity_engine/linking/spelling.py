@@ -1,47 +1,101 @@
 """Finds the keys that are spelled most like a name, by TF-IDF cosine over byte trigrams."""
 
+from typing import NamedTuple
+
 import numpy as np
+
+from pgentity_engine.compiled import kernel
+from pgentity_engine.heaps import offer
 
 #: A search reads posting lists, rarest trigram first, until it has read this many postings.
 _BUDGET = 10_000
+_LOW_HALF = 0xFFFFFFFF
+
+
+class _Index(NamedTuple):
+    #: For each trigram, the rarest first: where its keys lie in `postings`, and its weight.
+    starts: np.ndarray
+    sizes: np.ndarray
+    weights: np.ndarray
+    postings: np.ndarray
+    #: For each key: its boost over its length, and room for a sum, which is 0 between searches.
+    scales: np.ndarray
+    sums: np.ndarray
+    #: Room for the keys that one search reaches.
+    reached: np.ndarray
 
 
 class Spellings:
     def __init__(self, keys: list[str], boosts: np.ndarray) -> None:
         """A key's similarity is multiplied by its boost when the nearest are chosen."""
-        text = np.frombuffer("".join(f" {key} \0" for key in keys).encode(), np.uint8)
-        within = (text[:-2] > 0) & (text[1:-1] > 0) & (text[2:] > 0)
-        pairs = np.sort((_trigrams(text) << 32 | np.cumsum(text == 0)[:-2])[within])
-        pairs = pairs[np.diff(pairs, prepend=-1) > 0]
-        starts = np.flatnonzero(np.diff(pairs >> 32, prepend=-1))
-        sizes = np.diff(starts, append=len(pairs))
+        trigrams, postings = _occurrences(keys)
+        starts = np.flatnonzero(np.diff(trigrams, prepend=-1))
+        sizes = np.diff(starts, append=len(postings))
         weights = np.log1p(len(keys) / sizes) ** 2
-        postings = (pairs & 0xFFFFFFFF).astype(np.int32)
-        self._scales = boosts / np.sqrt(np.bincount(postings, np.repeat(weights, sizes), len(keys)))
-        lists = zip(sizes.tolist(), weights.tolist(), np.split(postings, starts[1:]), strict=True)
-        self._lists = dict(zip((pairs[starts] >> 32).tolist(), lists, strict=True))
-        self._sums = np.zeros(len(keys))
+        scales = boosts / np.sqrt(np.bincount(postings, np.repeat(weights, sizes), len(keys)))
+        order = np.argsort(sizes, kind="stable")
+        self._numbers = {it.to_bytes(3): number for number, it in enumerate(trigrams[starts[order]].tolist())}
+        self._index = _Index(
+            *(starts[order], sizes[order], weights[order].astype(np.float32), postings),
+            *(scales.astype(np.float32), np.zeros(len(keys), np.float32), np.empty(_BUDGET + 1, np.int32)),
+        )
 
     def nearest(self, key: str, count: int) -> list[int]:
         """The numbers of the nearest keys, the best first."""
-        trigrams = dict.fromkeys(_trigrams(np.frombuffer(f" {key} ".encode(), np.uint8)).tolist())
-        lists = sorted((self._lists[it] for it in trigrams if it in self._lists), key=lambda it: it[0])
-        reached, spent = [np.empty(0, np.int32)], 0
-        for size, weight, postings in lists:
-            if (spent := spent + size) > _BUDGET:
-                break
-            sums = self._sums.take(postings)
-            reached.append(postings[sums == 0])
-            self._sums.put(postings, sums + weight)
-        keys = np.concatenate(reached)
-        scores = self._sums.take(keys) * self._scales.take(keys)
-        self._sums.put(keys, 0)
-        if len(keys) > count:
-            kept = scores >= np.partition(scores, -count)[-count]
-            keys, scores = keys[kept], scores[kept]
-        return keys[np.lexsort((keys, -scores))][:count].tolist()
+        text = f" {key} ".encode()
+        known = self._numbers.keys() & {text[at : at + 3] for at in range(len(text) - 2)}
+        trigrams, best = (
+            np.array(sorted(map(self._numbers.__getitem__, known)), np.int64),
+            np.empty(count, np.int64),
+        )
+        size = _search(trigrams, best, *self._index)
+        return [_LOW_HALF - (it & _LOW_HALF) for it in sorted(best[:size].tolist(), reverse=True)]
 
 
-def _trigrams(text: np.ndarray) -> np.ndarray:
-    wide = text.astype(np.int64)
-    return wide[:-2] << 16 | wide[1:-1] << 8 | wide[2:]
+def _occurrences(keys: list[str]) -> tuple[np.ndarray, np.ndarray]:
+    """Each distinct pair of a trigram and a key that has it, in order."""
+    text = np.frombuffer((" " + " \0 ".join(keys) + " ").encode(), np.uint8)
+    wide = text.astype(np.int32)
+    within = (text[:-2] > 0) & (text[1:-1] > 0) & (text[2:] > 0)
+    pairs = (wide[:-2] << 16 | wide[1:-1] << 8 | wide[2:])[within].astype(np.int64) << 32
+    pairs |= np.cumsum(text[:-2] == 0, dtype=np.int32)[within]
+    pairs.sort()
+    pairs = pairs[np.diff(pairs, prepend=-1) > 0]
+    return (pairs >> 32).astype(np.int32), pairs.astype(np.int32)
+
+
+@kernel
+def _search(
+    trigrams: np.ndarray,
+    best: np.ndarray,
+    starts: np.ndarray,
+    sizes: np.ndarray,
+    weights: np.ndarray,
+    postings: np.ndarray,
+    scales: np.ndarray,
+    sums: np.ndarray,
+    reached: np.ndarray,
+) -> int:
+    """Sums the weights of the trigrams that each key shares, in at most `_BUDGET` steps.
+
+    Fills `best` with scores in the high half, and in the low half what puts the first of equal keys first.
+    """
+    spent = count = size = 0
+    for trigram in trigrams:
+        spent += sizes[trigram]
+        if spent > _BUDGET:
+            break
+        for at in range(starts[trigram], starts[trigram] + sizes[trigram]):
+            key = reached[count] = postings[at]
+            count += sums[key] == 0
+            sums[key] += weights[trigram]
+    for key in reached[:count]:
+        score = np.int64(sums[key] * scales[key] * 2**20)
+        size = offer(best, size, len(best), score << 32 | _LOW_HALF - key)
+        sums[key] = 0
+    return size
+
+
+def rehearse() -> None:
+    """Runs the kernel once."""
+    Spellings(["a"], np.ones(1)).nearest("a", 1)

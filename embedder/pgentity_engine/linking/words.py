@@ -87,11 +87,14 @@ def stems_of(key: str) -> list[str]:
 
 def abbreviates(short: list[str], full: list[str]) -> bool:
     """Whether one name's words are cut or squeezed from the other's, as in `mt vernon` and `lake co`."""
-    return len(short) == len(full) and all(
+    return len(short) == len(full) and all(map(_shortens, short, full))
+
+
+def _shortens(word: str, whole: str) -> bool:
+    return (
         word[0] == whole[0]
         and word[-1] in (whole[-1], whole[len(word) - 1 : len(word)])
         and LCSseq.similarity(word, whole) == len(word)
-        for word, whole in zip(short, full, strict=True)
     )
 
 
