@@ -32,6 +32,12 @@ def fast_dtype(device: torch.device) -> torch.dtype:
     return torch.bfloat16 if native else torch.float32
 
 
+def gains_by_int8(device: torch.device) -> bool:
+    """Whether it is an x86 processor with wide integer products, and with no bfloat16 to use instead."""
+    wide = torch.backends.cpu.get_cpu_capability().startswith("AVX") and torch.backends.mkldnn.is_available()
+    return device.type == "cpu" and wide and fast_dtype(device) == torch.float32
+
+
 def require_one_faiss() -> str:
     """The name of the package that provides FAISS. Two of them overwrite each other's files."""
     names = sorted(set(packages_distributions().get("faiss", ["faiss"])))

@@ -1,9 +1,7 @@
 """Turns passages into the tensors that the network reads."""
 
-from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeVar
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -16,8 +14,7 @@ from pgentity_engine.linking.evidence import Rivals, Scope, Scopes
 from pgentity_engine.linking.knowledge import Knowledge
 from pgentity_engine.linking.passages import Passage
 from pgentity_engine.linking.ragged import Ragged, bounds_of, number_pairs, places_in
-
-T = TypeVar("T")
+from pgentity_engine.linking.sentences import Encoded, encoded, grouped
 
 FEATURES = FIT_FEATURES + evidence.STANDING_FEATURES + evidence.WORDING_FEATURES
 #: A mention sees this many tokens on each side, counting its own first and last.
@@ -26,8 +23,6 @@ REACH = 12
 COMPANY = 6
 #: Attention takes a mention's candidates this many at a time, which wastes less than padding all to 30.
 TILE = 6
-#: The encoder is given about this many sentences at once, so that it can group them by length.
-_SENTENCES_PER_READ = 1500
 #: A passage counts as this many candidates at least, for the sake of its tokens.
 _LEAST_WORK = 36
 
@@ -85,64 +80,19 @@ def _moved(field: Any, device: torch.device) -> Any:
     return field.to(device) if isinstance(field, torch.Tensor) else [part.to(device) for part in field]
 
 
-@dataclass
-class _Read:
-    """A passage as tokens. Only the sentences that hold a mention get vectors."""
-
-    passage: Passage
-    tokens: list[list[int]]
-    #: For each mention: its sentence, and its first and last token there.
-    places: list[tuple[int, int, int]]
-    vectors: dict[int, torch.Tensor]
-
-
 def batches_of(
     passages: Iterable[Passage], knowledge: Knowledge, encoder: Encoder, size: int
 ) -> Iterator[tuple[list[Passage], Batch]]:
     """Batches of about `size` candidates, each with its passages."""
-    for group in _grouped(passages, lambda passage: len(passage.sentences), _SENTENCES_PER_READ):
-        for reads in _grouped(_read(group, encoder), _work, size):
-            yield [read.passage for read in reads], _batch(reads, knowledge, encoder)
+    for reads in grouped(encoded(passages, encoder), _work, size):
+        yield [read.passage for read in reads], _batch(reads, knowledge, encoder)
 
 
-def _work(read: _Read) -> int:
+def _work(read: Encoded) -> int:
     return max(sum(len(mention.candidates.entities) for mention in read.passage.mentions), _LEAST_WORK)
 
 
-def _grouped(items: Iterable[T], weigh: Callable[[T], int], limit: int) -> Iterator[list[T]]:
-    group, weight = [], 0
-    for item in items:
-        group.append(item)
-        if (weight := weight + weigh(item)) >= limit:
-            yield group
-            group, weight = [], 0
-    if group:
-        yield group
-
-
-def _read(passages: list[Passage], encoder: Encoder) -> list[_Read]:
-    encodings = iter(encoder.tokenizer.encode_batch([text for it in passages for text in it.sentences]))
-    reads, wanted = [], []
-    for passage in passages:
-        own = [next(encodings) for _ in passage.sentences]
-        read = _Read(passage, [encoding.ids or [0] for encoding in own], [], {})
-        edges = {}
-        for sentence, start, end in passage.places:
-            if sentence not in edges:
-                wanted.append((read, sentence))
-                # The mark that ends a sentence has no offsets, and would break their order.
-                edges[sentence] = list(zip(*own[sentence].offsets[:-1] or [(0, 0)], strict=True))
-            starts, ends = edges[sentence]
-            first = min(bisect_right(ends, max(start, 0)), len(read.tokens[sentence]) - 1)
-            read.places.append((sentence, first, max(first, bisect_left(starts, end) - 1)))
-        reads.append(read)
-    vectors = encoder.read([read.tokens[sentence] for read, sentence in wanted])
-    for (read, sentence), vector in zip(wanted, vectors, strict=True):
-        read.vectors[sentence] = vector
-    return reads
-
-
-def _batch(reads: list[_Read], knowledge: Knowledge, encoder: Encoder) -> Batch:
+def _batch(reads: list[Encoded], knowledge: Knowledge, encoder: Encoder) -> Batch:
     catalogue, profiles = knowledge.catalogue, knowledge.profiles
     mentions = [mention for read in reads for mention in read.passage.mentions]
     passages = np.repeat(np.arange(len(reads)), [len(read.places) for read in reads])
@@ -154,7 +104,6 @@ def _batch(reads: list[_Read], knowledge: Knowledge, encoder: Encoder) -> Batch:
     rivals = Rivals(Ragged(bounds_of(sizes), entities), rows)
     owners, places = rivals.owners, places_in(sizes)
 
-    words, phrases = _phrases(reads)
     measured = evidence.standing(rivals, catalogue, knowledge.aliases)
     measured += evidence.wording(rivals, profiles, encoder, _scopes(reads, passages, encoder))
     alias_documents, entity_documents = _other_documents(reads, rivals, passages[owners], knowledge)
@@ -162,6 +111,8 @@ def _batch(reads: list[_Read], knowledge: Knowledge, encoder: Encoder) -> Batch:
     tile_counts = -(-sizes // TILE)
     extents = np.array([(mention.first, mention.last) for mention in mentions])
     texts = encoder.summed(profiles.titles.take(distinct)) + encoder.summed(profiles.abouts.take(distinct))
+    # Last, as it may have to wait for the encoder.
+    words, phrases = _phrases(reads)
     return Batch(
         words=words,
         passages=_tensor(passages),
@@ -201,14 +152,14 @@ def _bags(rows: Ragged) -> Bags:
     return Bags(_tensor(rows.values), _tensor(rows.bounds))
 
 
-def _phrases(reads: list[_Read]) -> tuple[torch.Tensor, np.ndarray]:
+def _phrases(reads: list[Encoded]) -> tuple[torch.Tensor, np.ndarray]:
     """All the vectors, and for each mention the ones up to its first token and from its last."""
     vectors, limits, total = [], [], 0
     for read in reads:
         starts = {}
         for sentence, vector in read.vectors.items():
-            vectors.append(vector)
-            starts[sentence], total = total, total + len(vector)
+            vectors.append(vector.result())
+            starts[sentence], total = total, total + vector.length
         limits += [(starts[home], len(read.tokens[home]), first, last) for home, first, last in read.places]
     start, size, first, last = np.array(limits).T[:, :, None]
     near = np.hstack([first + np.arange(1 - REACH, 1), last + np.arange(REACH)])
@@ -225,11 +176,11 @@ def _company(passages: np.ndarray, names: np.ndarray) -> np.ndarray:
     )
 
 
-def _scopes(reads: list[_Read], passages: np.ndarray, encoder: Encoder) -> Scopes:
+def _scopes(reads: list[Encoded], passages: np.ndarray, encoder: Encoder) -> Scopes:
     written = [read.tokens[home][first : last + 1] for read in reads for home, first, last in read.places]
     decoys = [mention.span.decoy for read in reads for mention in read.passage.mentions]
     names = [
-        encoder.tokens([decoy])[0].tolist() if decoy else own
+        tuple(encoder.tokens([decoy])[0].tolist()) if decoy else own
         for decoy, own in zip(decoys, written, strict=True)
     ]
     sentences = Ragged.from_lists([tokens for read in reads for tokens in read.tokens])
@@ -244,7 +195,7 @@ def _scopes(reads: list[_Read], passages: np.ndarray, encoder: Encoder) -> Scope
 
 
 def _other_documents(
-    reads: list[_Read], rivals: Rivals, passages: np.ndarray, knowledge: Knowledge
+    reads: list[Encoded], rivals: Rivals, passages: np.ndarray, knowledge: Knowledge
 ) -> tuple[np.ndarray, np.ndarray]:
     """How many labelled documents use each candidate's alias and its entity, apart from the one in hand."""
     by_alias = rivals.of_alias(knowledge.aliases.documents)

@@ -2,11 +2,12 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Executor
 from contextlib import contextmanager
-from itertools import chain
+from functools import cache, partial
 from pathlib import Path
+from typing import NamedTuple
 from weakref import WeakValueDictionary
 
 import numpy as np
@@ -14,17 +15,33 @@ import torch
 import transformers
 from torch.nn import functional
 
-from pgentity_engine.device import choose_device, fast_dtype
+from pgentity_engine.device import choose_device, fast_dtype, gains_by_int8
 from pgentity_engine.errors import InputError
 from pgentity_engine.job import Job
+from pgentity_engine.linking.int8 import quantise
 from pgentity_engine.linking.ragged import Ragged
 from pgentity_engine.pretrained import model_folder
 
 MAX_TOKENS = 128
-_PAD_TO = 8
-_TOKENS_PER_PASS = 1024
-_FEWEST_SHARED = 8
+_PAD_TO = 4
+_TOKENS_PER_PASS = 512
+#: A new thread has a few milliseconds of setting up to do, which a short text would notice.
+_FEWEST_SHARED = 16
 _TEXTS_PER_CALL = 20_000
+
+Tokens = tuple[int, ...]
+
+
+class Pending(NamedTuple):
+    """A sentence's vectors, which a thread may still be working on."""
+
+    #: Waits for the pass that has the sentence.
+    states: Callable[[], torch.Tensor]
+    row: int
+    length: int
+
+    def result(self) -> torch.Tensor:
+        return self.states()[self.row, : self.length]
 
 
 class Encoder:
@@ -39,7 +56,7 @@ class Encoder:
             raise InputError(f'option "layers" is {layers}, but the encoder has {config.num_hidden_layers}')
         self.layers = config.num_hidden_layers = layers or (config.num_hidden_layers + 1) // 2
         self.width: int = config.hidden_size
-        self.device, self._threads = device, 1
+        self.device, self.threads = device, 1
         model = transformers.AutoModel.from_pretrained(folder, config=config, use_safetensors=True)
         self.tokenizer = transformers.AutoTokenizer.from_pretrained(folder).backend_tokenizer
         self.tokenizer.no_padding()
@@ -57,7 +74,9 @@ class Encoder:
         self.vocabulary = frozenset(self.spellings[token] for token in self.whole_words())
         self.numeric = np.array([spelling.isdecimal() for spelling in self.spellings])
         self._model = model.requires_grad_(False).to(device, fast_dtype(device)).eval()
-        self._memory: dict[tuple[int, ...], torch.Tensor] | None = None
+        if gains_by_int8(device):
+            quantise(self._model)
+        self._memory: dict[Tokens, Pending] | None = None
 
     def whole_words(self) -> list[int]:
         """The tokens that are words in lower case. Some tokenizers mark a word's start, others its rest."""
@@ -87,7 +106,7 @@ class Encoder:
 
     def use_threads(self, job: Job) -> None:
         """Threads take whole passes. Within one, and in the network, operations are too small to share."""
-        self._threads = job.settings["threads"]
+        self.threads = job.settings["threads"]
         torch.set_num_threads(1)
 
     @contextmanager
@@ -99,38 +118,30 @@ class Encoder:
         finally:
             self._memory = None
 
-    def read(self, sentences: Sequence[Sequence[int]]) -> list[torch.Tensor]:
-        """A vector for each token of each sentence."""
-        if (memory := self._memory) is None:
-            return self._read(sentences)
-        keys = [tuple(tokens) for tokens in sentences]
-        new = [key for key in dict.fromkeys(keys) if key not in memory]
-        memory.update(zip(new, (it.half() for it in self._read(new)), strict=True))
-        return [memory[key] for key in keys]
+    def read(self, sentences: Sequence[Tokens], threads: Executor) -> list[Pending]:
+        """Starts on a vector for each token of each sentence.
 
-    def _read(self, sentences: Sequence[Sequence[int]]) -> list[torch.Tensor]:
-        """A sentence's padding depends on its length alone, so its company does not change its vectors."""
+        A sentence's padding depends on its length alone, so its company does not change its vectors.
+        """
+        known = {} if self._memory is None else self._memory
         by_length = defaultdict(list)
-        for number, tokens in enumerate(sentences):
-            by_length[-(-len(tokens) // _PAD_TO) * _PAD_TO].append(number)
-        order, passes = [], []
-        for length, numbers in by_length.items():
-            padded = np.full((len(numbers), length), -1)
-            for row, number in enumerate(numbers):
-                padded[row, : len(sentences[number])] = sentences[number]
-            order += numbers
-            passes += torch.from_numpy(padded).split(_TOKENS_PER_PASS // length)
-        with ThreadPoolExecutor(self._threads) as pool:
-            # A new thread has a few milliseconds of setting up to do, which one sentence would notice.
-            states = (pool.map if len(passes) >= _FEWEST_SHARED else map)(self._pass, passes)
-            vectors = dict(zip(order, chain.from_iterable(states), strict=True))
-        return [vectors[number][: len(tokens)] for number, tokens in enumerate(sentences)]
+        for tokens in dict.fromkeys(sentences):
+            if tokens not in known:
+                by_length[-(-len(tokens) // _PAD_TO) * _PAD_TO].append(tokens)
+        for length, alike in by_length.items():
+            passes = -(-len(alike) * length // _TOKENS_PER_PASS)
+            for part in (alike[start::passes] for start in range(passes)):
+                work = partial(self._pass, [it + (-1,) * (length - len(it)) for it in part])
+                states = threads.submit(work).result if len(sentences) >= _FEWEST_SHARED else cache(work)
+                known.update((it, Pending(states, row, len(it))) for row, it in enumerate(part))
+        return [known[tokens] for tokens in sentences]
 
     @torch.no_grad()
-    def _pass(self, ids: torch.Tensor) -> torch.Tensor:
-        ids = ids.to(self.device)
+    def _pass(self, padded: list[Tokens]) -> torch.Tensor:
+        ids = torch.tensor(padded, device=self.device)
         states = self._model(input_ids=ids.clamp(min=0), attention_mask=ids >= 0)[0]
-        return functional.layer_norm(states, [self.width]).cpu()
+        states = functional.layer_norm(states, [self.width]).cpu()
+        return states if self._memory is None else states.half()
 
 
 _open: WeakValueDictionary[tuple[Path, int | None, torch.device], Encoder] = WeakValueDictionary()
