@@ -14,11 +14,9 @@ from pgentity_engine.linking.evidence import Rivals, Scope, Scopes
 from pgentity_engine.linking.knowledge import Knowledge
 from pgentity_engine.linking.passages import Passage
 from pgentity_engine.linking.ragged import Ragged, bounds_of, number_pairs, places_in
-from pgentity_engine.linking.sentences import Encoded, encoded, grouped
+from pgentity_engine.linking.sentences import REACH, Encoded, encoded, grouped
 
 FEATURES = FIT_FEATURES + evidence.STANDING_FEATURES + evidence.WORDING_FEATURES
-#: A mention sees this many tokens on each side, counting its own first and last.
-REACH = 12
 #: A mention attends to this many mentions on each side.
 COMPANY = 6
 #: Attention takes a mention's candidates this many at a time, which wastes less than padding all to 30.
@@ -157,9 +155,9 @@ def _phrases(reads: list[Encoded]) -> tuple[torch.Tensor, np.ndarray]:
     vectors, limits, total = [], [], 0
     for read in reads:
         starts = {}
-        for sentence, vector in read.vectors.items():
+        for sentence, (skipped, vector) in read.vectors.items():
             vectors.append(vector.result())
-            starts[sentence], total = total, total + vector.length
+            starts[sentence], total = total - skipped, total + vector.length
         limits += [(starts[home], len(read.tokens[home]), first, last) for home, first, last in read.places]
     start, size, first, last = np.array(limits).T[:, :, None]
     near = np.hstack([first + np.arange(1 - REACH, 1), last + np.arange(REACH)])

@@ -6,12 +6,13 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from pgentity_engine.linking.batches import COMPANY, FEATURES, REACH, TILE, Batch
+from pgentity_engine.linking.batches import COMPANY, FEATURES, TILE, Batch
 from pgentity_engine.linking.candidates import MAX_CANDIDATES
 from pgentity_engine.linking.coherence import CLOSENESSES
 from pgentity_engine.linking.evidence import USAGE_FEATURES
 from pgentity_engine.linking.mentions import SHAPE_FEATURES, SIGHTING_FEATURES
 from pgentity_engine.linking.options import Options
+from pgentity_engine.linking.sentences import REACH
 
 Layer = TypeVar("Layer", nn.Embedding, nn.EmbeddingBag, nn.Linear)
 

@@ -4,6 +4,8 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
 from dataclasses import dataclass
+from itertools import groupby
+from operator import itemgetter
 from typing import TypeVar
 
 from pgentity_engine.linking.encoder import Encoder, Pending, Tokens
@@ -11,6 +13,8 @@ from pgentity_engine.linking.passages import Passage
 
 T = TypeVar("T")
 
+#: A mention sees this many tokens on each side, counting its own first and last.
+REACH = 12
 #: The encoder is given about this many sentences at once, so that it can group them by length.
 _SENTENCES_PER_READ = 400
 
@@ -23,7 +27,8 @@ class Encoded:
     tokens: list[Tokens]
     #: For each mention: its sentence, and its first and last token there.
     places: list[tuple[int, int, int]]
-    vectors: dict[int, Pending]
+    #: By sentence: how many tokens are left out after its first, and the vectors of the rest.
+    vectors: dict[int, tuple[int, Pending]]
 
 
 def encoded(passages: Iterable[Passage], encoder: Encoder) -> Iterator[Encoded]:
@@ -51,21 +56,24 @@ def grouped(items: Iterable[T], weigh: Callable[[T], int], limit: int) -> Iterat
 
 def _start(passages: list[Passage], encoder: Encoder, threads: Executor) -> list[Encoded]:
     encodings = iter(encoder.tokenizer.encode_batch([text for it in passages for text in it.sentences]))
-    reads, wanted = [], []
+    reads, homes, extracts = [], [], []
     for passage in passages:
         own = [next(encodings) for _ in passage.sentences]
-        read = Encoded(passage, [tuple(encoding.ids or [0]) for encoding in own], [], {})
-        edges = {}
-        for sentence, start, end in passage.places:
-            if sentence not in edges:
-                wanted.append((read, sentence))
-                # The mark that ends a sentence has no offsets, and would break their order.
-                edges[sentence] = list(zip(*own[sentence].offsets[:-1] or [(0, 0)], strict=True))
-            starts, ends = edges[sentence]
-            first = min(bisect_right(ends, max(start, 0)), len(read.tokens[sentence]) - 1)
-            read.places.append((sentence, first, max(first, bisect_left(starts, end) - 1)))
-        reads.append(read)
-    vectors = encoder.read([read.tokens[sentence] for read, sentence in wanted], threads)
-    for (read, sentence), vector in zip(wanted, vectors, strict=True):
-        read.vectors[sentence] = vector
+        reads.append(read := Encoded(passage, [tuple(encoding.ids or [0]) for encoding in own], [], {}))
+        for sentence, places in groupby(passage.places, itemgetter(0)):
+            tokens = read.tokens[sentence]
+            # The mark that ends a sentence has no offsets, and would break their order.
+            starts, ends = zip(*own[sentence].offsets[:-1] or [(0, 0)], strict=True)
+            low, high = len(tokens), 0
+            for _, start, end in places:
+                first = min(bisect_right(ends, max(start, 0)), len(tokens) - 1)
+                last = max(first, bisect_left(starts, end) - 1)
+                read.places.append((sentence, first, last))
+                low, high = min(low, first + 1 - REACH), max(high, last + REACH)
+            # What no mention sees is left out, apart from the marks for the start and the end.
+            skipped = max(low - 1, 0)
+            homes.append((read, sentence, skipped))
+            extracts.append(tokens[:1] + tokens[1 + skipped : high] + tokens[high:][-1:])
+    for (read, sentence, skipped), vectors in zip(homes, encoder.read(extracts, threads), strict=True):
+        read.vectors[sentence] = skipped, vectors
     return reads
