@@ -26,11 +26,13 @@ from pgentity_engine.settings import DEFAULT_ENCODER
 
 VARIANTS: dict[str, dict[str, Any]] = {
     "default": {},
+    "one_layer": {"layers": 1},
     "ned_base": {"model": "ned_base"},
     "no_types": {"types": False},
     "no_relations": {"relations": False},
     "no_masking": {"masking": False},
 }
+TIMED = "default", "one_layer"
 #: These sets have no training split, and are linked against the catalogue of the first.
 TEST_SETS = {"places": ["places"], "wiki": ["wiki", "kore50", "rss500"]}
 SENTENCE = "Flooding closed the road from Paris to Reno, Texas"
@@ -172,10 +174,12 @@ def speed(server: Server, connection: psycopg.Connection, chosen: argparse.Names
         "same connection", f"{1000 * statistics.median(timed(connection, sentence) for _ in range(30)):.1f}"
     )
 
-    seconds = {
-        "link_table": timed(connection, "SELECT * FROM link_table('texts', 'text', 'default')"),
-        "plain float32 pass of the encoder": float32_seconds([it["text"] for it in documents]),
-    }
+    seconds = {}
+    for variant in (it for it in chosen.variants if it in TIMED):
+        connection.execute("SELECT link_entities(%s, %s)", [SENTENCE, variant])
+        query = f"SELECT * FROM link_table('texts', 'text', '{variant}')"
+        seconds[f"link_table, {variant}"] = timed(connection, query)
+    seconds["plain float32 pass of the encoder"] = float32_seconds([it["text"] for it in documents])
     if chosen.spacy:
         seconds["spaCy, spans given"] = spacy(
             chosen.spacy, "link", data.path(chosen.set, chosen.split), peer
@@ -192,7 +196,7 @@ def main() -> None:
     parser.add_argument("--split", choices=["dev", "test"], default="test")
     parser.add_argument("--spacy", nargs="?", const=sys.executable, metavar="PYTHON", help="run spaCy too")
     parser.add_argument("--threads", type=int)
-    parser.add_argument("--speed", action="store_true", help="time the default variant")
+    parser.add_argument("--speed", action="store_true", help="time linking too")
     chosen = parser.parse_args()
     harness.print_machine()
     with (

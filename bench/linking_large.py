@@ -37,6 +37,9 @@ SELECT copied(id, {COPIES}) AS id, respelled(title, {COPIES}) AS title, descript
 FROM originals;
 CREATE TABLE new_relations AS
 SELECT copied(subject, {COPIES}) AS subject, relation, object FROM relations JOIN originals ON id = subject;
+CREATE TABLE later_entities AS
+SELECT copied(id, {COPIES + 1}) AS id, respelled(title, {COPIES + 1}) AS title, description, types, popularity
+FROM originals;
 CREATE TABLE new_texts AS
 SELECT id, 'The mayor of ' || title || ', a ' || description || ', has resigned.' AS text FROM new_entities;
 """
@@ -85,6 +88,14 @@ def serve(server: Server) -> None:
         server,
         "a sentence about each new entity",
         "SELECT count(*) || ' linked to it' FROM link_table('new_texts', 'text') WHERE entity_id = source_id",
+    )
+    for worker in harness.engine_pool(server).children():
+        worker.kill()
+        worker.wait()
+    step(
+        server,
+        "extend_linker, on a cold engine",
+        "SELECT extend_linker('large', 'later_entities') -> 'added'",
     )
     step(
         server,
