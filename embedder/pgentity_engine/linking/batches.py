@@ -8,15 +8,16 @@ import torch
 
 from pgentity_engine.linking import evidence
 from pgentity_engine.linking.candidates import FIT_FEATURES
-from pgentity_engine.linking.coherence import find_meetings
+from pgentity_engine.linking.coherence import Meetings, find_meetings
 from pgentity_engine.linking.encoder import Encoder
 from pgentity_engine.linking.evidence import Rivals, Scope, Scopes
 from pgentity_engine.linking.knowledge import Knowledge
 from pgentity_engine.linking.passages import Passage
 from pgentity_engine.linking.ragged import Ragged, bounds_of, number_pairs, places_in
 from pgentity_engine.linking.sentences import REACH, Encoded, encoded, grouped
+from pgentity_engine.linking.tensors import Bags, moved, tensor_of
 
-FEATURES = FIT_FEATURES + evidence.STANDING_FEATURES + evidence.WORDING_FEATURES
+FEATURES = FIT_FEATURES + evidence.STANDING_FEATURES + evidence.TEXT_FEATURES
 #: A mention attends to this many mentions on each side.
 COMPANY = 6
 #: Attention takes a mention's candidates this many at a time, which wastes less than padding all to 30.
@@ -25,9 +26,26 @@ TILE = 6
 _LEAST_WORK = 36
 
 
-class Bags(NamedTuple):
-    values: torch.Tensor
-    bounds: torch.Tensor
+class Entities(NamedTuple):
+    """What the network knows of entities before it has read any text."""
+
+    embeddings: torch.Tensor
+    kinds: torch.Tensor
+    types: Bags
+    relations: Bags
+    texts: torch.Tensor
+
+    @classmethod
+    def of(cls, entities: np.ndarray, knowledge: Knowledge, profiles: torch.Tensor) -> "Entities":
+        """`profiles` are their `Profiles.vectors`."""
+        catalogue = knowledge.catalogue
+        return cls(
+            tensor_of(knowledge.embeddings[entities]),
+            tensor_of(knowledge.profiles.kinds[entities]),
+            Bags.of(catalogue.types.take(entities)),
+            Bags.of(catalogue.graph.relations_by_entity.take(entities)),
+            torch.nn.functional.normalize(profiles.sum(1)),
+        )
 
 
 class Batch(NamedTuple):
@@ -58,24 +76,19 @@ class Batch(NamedTuple):
     #: The mention of each tile. A candidate's seat is its place among all the tiles.
     tiles: torch.Tensor
 
-    # For each distinct entity.
-    embeddings: torch.Tensor
-    kinds: torch.Tensor
-    types: Bags
-    relations: Bags
-    texts: torch.Tensor
-
-    #: The columns of `coherence.Meetings`.
-    meetings: tuple[torch.Tensor, ...]
+    distinct: Entities
     #: For each distinct entity, whether it belongs to each slice.
     members: torch.Tensor
+    #: With its columns as tensors.
+    meetings: Any
 
     def to(self, device: torch.device) -> "Batch":
-        return Batch(*(_moved(field, device) for field in self))
+        return moved(self, device)
 
-
-def _moved(field: Any, device: torch.device) -> Any:
-    return field.to(device) if isinstance(field, torch.Tensor) else [part.to(device) for part in field]
+    def halved(self) -> "Batch":
+        """With its vectors in 16 bits. They are most of what training holds, and its noise hides the loss."""
+        texts = self.distinct.texts.half()
+        return self._replace(words=self.words.half(), distinct=self.distinct._replace(texts=texts))
 
 
 def batches_of(
@@ -103,51 +116,38 @@ def _batch(reads: list[Encoded], knowledge: Knowledge, encoder: Encoder) -> Batc
     owners, places = rivals.owners, places_in(sizes)
 
     measured = evidence.standing(rivals, catalogue, knowledge.aliases)
-    measured += evidence.wording(rivals, profiles, encoder, _scopes(reads, passages, encoder))
+    scopes, vectors = _scopes(reads, passages, encoder), profiles.vectors(rivals.distinct, encoder)
+    measured += evidence.wording(rivals, profiles, encoder, scopes)
+    measured += evidence.meaning(rivals, vectors, encoder, scopes) + evidence.topic(rivals, profiles, scopes)
     alias_documents, entity_documents = _other_documents(reads, rivals, passages[owners], knowledge)
-    distinct, which = np.unique(entities, return_inverse=True)
     tile_counts = -(-sizes // TILE)
     extents = np.array([(mention.first, mention.last) for mention in mentions])
-    texts = encoder.summed(profiles.titles.take(distinct)) + encoder.summed(profiles.abouts.take(distinct))
+    meetings = find_meetings(catalogue.graph, entities, owners, passages, names, extents)
     # Last, as it may have to wait for the encoder.
     words, phrases = _phrases(reads)
     return Batch(
         words=words,
-        passages=_tensor(passages),
-        names=_tensor(names),
-        phrases=_tensor(phrases),
-        company=_tensor(_company(passages, names)),
-        shapes=_tensor(np.array([mention.shape for mention in mentions], np.float32)),
-        sightings=_tensor(np.array([mention.sightings for mention in mentions], np.float32)),
+        passages=tensor_of(passages),
+        names=tensor_of(names),
+        phrases=tensor_of(phrases),
+        company=tensor_of(_company(passages, names)),
+        shapes=tensor_of(np.array([mention.shape for mention in mentions], np.float32)),
+        sightings=tensor_of(np.array([mention.sightings for mention in mentions], np.float32)),
         given=torch.tensor([mention.given for mention in mentions]),
-        owners=_tensor(owners),
-        places=_tensor(places),
-        entities=_tensor(which),
-        senses=_tensor(number_pairs(names[owners], entities)[1]),
-        features=_tensor(np.column_stack([fit, *measured])),
-        usage=_tensor(np.column_stack(evidence.usage(rivals, alias_documents, entity_documents))),
-        documents=_tensor(entity_documents),
+        owners=tensor_of(owners),
+        places=tensor_of(places),
+        entities=tensor_of(rivals.which),
+        senses=tensor_of(number_pairs(names[owners], entities)[1]),
+        features=tensor_of(np.column_stack([fit, *measured])),
+        usage=tensor_of(np.column_stack(evidence.usage(rivals, alias_documents, entity_documents))),
+        documents=tensor_of(entity_documents),
         exact=torch.from_numpy(rows >= 0),
-        seats=_tensor(TILE * bounds_of(tile_counts)[owners] + places),
-        tiles=_tensor(np.repeat(np.arange(len(mentions)), tile_counts)),
-        embeddings=_tensor(knowledge.embeddings[distinct]),
-        kinds=_tensor(profiles.kinds[distinct]),
-        types=_bags(catalogue.types.take(distinct)),
-        relations=_bags(catalogue.graph.relations_by_entity.take(distinct)),
-        texts=torch.nn.functional.normalize(texts).to(words.dtype),
-        meetings=tuple(
-            map(_tensor, find_meetings(catalogue.graph, entities, owners, passages, names, extents))
-        ),
-        members=_tensor(knowledge.slices.holding(distinct)),
+        seats=tensor_of(TILE * bounds_of(tile_counts)[owners] + places),
+        tiles=tensor_of(np.repeat(np.arange(len(mentions)), tile_counts)),
+        distinct=Entities.of(rivals.distinct, knowledge, vectors),
+        members=tensor_of(knowledge.slices.holding(rivals.distinct)),
+        meetings=Meetings._make(map(tensor_of, meetings)),
     )
-
-
-def _tensor(array: np.ndarray) -> torch.Tensor:
-    return torch.from_numpy(array.astype(np.float32 if array.dtype.kind == "f" else np.int64, copy=False))
-
-
-def _bags(rows: Ragged) -> Bags:
-    return Bags(_tensor(rows.values), _tensor(rows.bounds))
 
 
 def _phrases(reads: list[Encoded]) -> tuple[torch.Tensor, np.ndarray]:

@@ -61,6 +61,11 @@ class _Title(NamedTuple):
     plain: _Spelled
     whole: _Spelled
 
+    @classmethod
+    def of(cls, title: str) -> "_Title":
+        plain, whole = plain_title(title), _Spelled.of(title)
+        return cls(plain, whole if plain == title else _Spelled.of(plain), whole)
+
 
 class _Route(NamedTuple):
     """How an entity became a candidate."""
@@ -84,6 +89,7 @@ class CandidateFinder:
         spellings = Spellings(names.keys, 1 + 0.05 * renown)
         self._nearest = lru_cache(_CACHED)(partial(spellings.nearest, count=_NEAREST_KEYS))
         self.find = lru_cache(_CACHED)(self._find)
+        self._title = lru_cache(4 * _CACHED)(_Title.of)
         self._similar_keys = lru_cache(_CACHED)(self._search)
 
     def is_misspelling(self, key: str) -> bool:
@@ -126,9 +132,11 @@ class CandidateFinder:
         # Namesakes fit alike, and are measured once.
         alike: dict[tuple[str, _Route], int] = {}
         which = [alike.setdefault((self.catalogue.titles[it], routes[it]), len(alike)) for it in chosen]
-        fit = np.array([_fit(name, spelled, *it) for it in alike], np.float32).reshape(-1, FIT_FEATURES)
+        fit = [_fit(name, spelled, self._title(title), route) for title, route in alike]
         return Candidates(
-            np.array(chosen, np.int64), np.array([exact.get(it, -1) for it in chosen], np.int64), fit[which]
+            np.array(chosen, np.int64),
+            np.array([exact.get(it, -1) for it in chosen], np.int64),
+            np.array(fit, np.float32).reshape(-1, FIT_FEATURES)[which],
         )
 
     def _search(self, key: str) -> list[str]:
@@ -151,17 +159,11 @@ class CandidateFinder:
         return [other for _, other in sorted(scored)]
 
     def title(self, entity: int) -> _Title:
-        return _title(self.catalogue.titles[entity])
+        return self._title(self.catalogue.titles[entity])
 
 
-@lru_cache(4 * _CACHED)
-def _title(title: str) -> _Title:
-    plain, whole = plain_title(title), _Spelled.of(title)
-    return _Title(plain, whole if plain == title else _Spelled.of(plain), whole)
-
-
-def _fit(written: str, name: _Spelled, full_title: str, route: _Route) -> tuple[float, ...]:
-    title, plain, whole = _title(full_title)
+def _fit(written: str, name: _Spelled, titled: _Title, route: _Route) -> tuple[float, ...]:
+    title, plain, whole = titled
     shared = len(set(name.stems).intersection(whole.stems))
     length = max(len(name.letters), 1)
     return (

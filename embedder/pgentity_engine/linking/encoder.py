@@ -20,6 +20,7 @@ from pgentity_engine.errors import InputError
 from pgentity_engine.job import Job
 from pgentity_engine.linking.int8 import quantise
 from pgentity_engine.linking.ragged import Ragged
+from pgentity_engine.linking.tensors import summed
 from pgentity_engine.pretrained import model_folder
 
 MAX_TOKENS = 128
@@ -98,11 +99,9 @@ class Encoder:
             parts.append(Ragged.from_lists([encoding.ids for encoding in part]))
         return Ragged.joined(parts).take(np.array([distinct[text] for text in texts], np.int64))
 
-    def summed(self, tokens: Ragged, table: np.ndarray | None = None) -> torch.Tensor:
-        """The sum of each row's static vectors, or of its vectors in another table."""
-        vectors = self.static if table is None else torch.from_numpy(table)
-        values, bounds = torch.from_numpy(tokens.values).long(), torch.from_numpy(tokens.bounds)
-        return functional.embedding_bag(values, vectors, bounds, mode="sum", include_last_offset=True)
+    def summed(self, tokens: Ragged) -> torch.Tensor:
+        """The sum of each row's static vectors."""
+        return summed(self.static, tokens)
 
     def use_threads(self, job: Job) -> None:
         """Threads take whole passes. Within one, and in the network, operations are too small to share."""
@@ -136,7 +135,7 @@ class Encoder:
                 known.update((it, Pending(states, row, len(it))) for row, it in enumerate(part))
         return [known[tokens] for tokens in sentences]
 
-    @torch.no_grad()
+    @torch.inference_mode()
     def _pass(self, padded: list[Tokens]) -> torch.Tensor:
         ids = torch.tensor(padded, device=self.device)
         states = self._model(input_ids=ids.clamp(min=0), attention_mask=ids >= 0)[0]

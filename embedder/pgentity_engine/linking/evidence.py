@@ -1,5 +1,6 @@
 """Measures each candidate against its mention and its text, as numbers that hold for any entity."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -11,10 +12,12 @@ from pgentity_engine.linking.catalogue import Catalogue
 from pgentity_engine.linking.encoder import Encoder
 from pgentity_engine.linking.profiles import Profiles
 from pgentity_engine.linking.ragged import Ragged
+from pgentity_engine.linking.tensors import summed
 
 STANDING_FEATURES = 9
 USAGE_FEATURES = 6
-WORDING_FEATURES = 23
+#: Of `wording`, `meaning` and `topic`.
+TEXT_FEATURES = 23
 
 
 class Rivals:
@@ -22,6 +25,7 @@ class Rivals:
 
     def __init__(self, entities: Ragged, rows: np.ndarray) -> None:
         self.entities = entities.values.astype(np.int64)
+        self.distinct, self.which = np.unique(self.entities, return_inverse=True)
         self.owners = entities.owners()
         #: Each one's row in the alias table, or -1.
         self.rows = rows
@@ -82,52 +86,58 @@ def usage(rivals: Rivals, alias_documents: np.ndarray, entity_documents: np.ndar
 
 
 def wording(rivals: Rivals, profiles: Profiles, encoder: Encoder, scopes: Scopes) -> list[np.ndarray]:
-    """How the words of a title and a description recur around the mention, exactly and in meaning."""
+    """How the words of a title and a description recur around the mention."""
     size, features = len(rivals.entities), []
+    name, sentence, passage = map(_holder, (scopes.name, scopes.sentence, scopes.passage))
     for texts in profiles.titles, profiles.abouts:
         taken = texts.take(rivals.entities)
         tokens, candidates = taken.values, taken.owners()
         mentions = rivals.owners[candidates]
-        weights = profiles.rarity[tokens] * ~_holds(scopes.name, mentions, tokens)
+        weights = profiles.rarity[tokens] * ~name(mentions, tokens)
         numeric = encoder.numeric[tokens] & (weights > 0)
         whole = np.bincount(candidates, weights, size)
-        for scope in scopes.sentence, scopes.passage:
-            held = _holds(scope, mentions, tokens)
+        for holds in sentence, passage:
+            held = holds(mentions, tokens)
             shared = np.bincount(candidates, weights * held, size)
             features += [np.log1p(2 * shared), shared / (whole + 0.1)]
             features.append(np.bincount(candidates, numeric & held, size) > 0)
-    return features + _meaning(rivals, profiles, encoder, scopes) + _topic(rivals, profiles, encoder, scopes)
+    return features
 
 
-def _holds(scope: Scope, mentions: np.ndarray, tokens: np.ndarray) -> np.ndarray:
-    present = np.sort(np.append(scope.tokens.owners() << 32 | scope.tokens.values, 1 << 62))
-    wanted = scope.homes[mentions] << 32 | tokens
-    return present[np.searchsorted(present, wanted)] == wanted
+def meaning(rivals: Rivals, profiles: torch.Tensor, encoder: Encoder, scopes: Scopes) -> list[np.ndarray]:
+    """Cosines of static vectors. Running every description through the encoder would take minutes.
+
+    `profiles` has the two vectors of each distinct entity.
+    """
+    named = encoder.summed(scopes.name.tokens)
+    contexts = torch.stack([named, *_around(scopes, encoder.static, scopes.sentence, scopes.passage)], 1)
+    # The floor keeps a text that is nothing but the name from being scaled up out of rounding errors.
+    here = functional.normalize(contexts, dim=2, eps=0.1).numpy()[rivals.owners, None]
+    there = functional.normalize(profiles, dim=2).numpy()[rivals.which, :, None]
+    title, about = 3 * np.vecdot(there, here).transpose(1, 2, 0)
+    return [title[0] / 3, title[1], title[2], *about, about[2] - rivals.best(about[2])]
 
 
-def _around(scope: Scope, scopes: Scopes, encoder: Encoder, table: np.ndarray | None = None) -> torch.Tensor:
-    """For each mention, the summed vectors of the rest of its stretch of text."""
-    return encoder.summed(scope.tokens, table)[scope.homes] - encoder.summed(scopes.written.tokens, table)
-
-
-def _topic(rivals: Rivals, profiles: Profiles, encoder: Encoder, scopes: Scopes) -> list[np.ndarray]:
+def topic(rivals: Rivals, profiles: Profiles, scopes: Scopes) -> list[np.ndarray]:
     """Whether the sentence speaks of things of the candidate's kind, or of some other kind."""
-    hints = np.log1p(_around(scopes.sentence, scopes, encoder, profiles.hints).numpy())
+    hints = np.log1p(_around(scopes, torch.from_numpy(profiles.hints), scopes.sentence)[0].numpy())
     kinds = profiles.kinds[rivals.entities]
     own, best = hints[rivals.owners, kinds], hints.max(1)[rivals.owners]
     return [kinds > 0, own, (best - own) * (kinds > 0), (own >= best) & (own > 0)]
 
 
-def _meaning(rivals: Rivals, profiles: Profiles, encoder: Encoder, scopes: Scopes) -> list[np.ndarray]:
-    """Cosines of static vectors. Running every description through the encoder would take minutes."""
-    named = encoder.summed(scopes.name.tokens)
-    around = [_around(scope, scopes, encoder) for scope in (scopes.sentence, scopes.passage)]
-    # The floor keeps a text that is nothing but the name from being scaled up out of rounding errors.
-    contexts = [functional.normalize(it, eps=0.1)[rivals.owners] for it in (named, *around)]
-    distinct, which = np.unique(rivals.entities, return_inverse=True)
-    vectors = (encoder.summed(texts.take(distinct)) for texts in (profiles.titles, profiles.abouts))
-    title, about = (
-        [3 * torch.linalg.vecdot(vector, context).numpy() for context in contexts]
-        for vector in (functional.normalize(it)[which] for it in vectors)
-    )
-    return [title[0] / 3, title[1], title[2], *about, about[2] - rivals.best(about[2])]
+def _holder(scope: Scope) -> Callable[[np.ndarray, np.ndarray], np.ndarray]:
+    """Tells, for pairs of a mention and a token, whether the mention's stretch has the token."""
+    present = np.sort(np.append(scope.tokens.owners() << 32 | scope.tokens.values, 1 << 62))
+
+    def holds(mentions: np.ndarray, tokens: np.ndarray) -> np.ndarray:
+        wanted = scope.homes[mentions] << 32 | tokens
+        return present[np.searchsorted(present, wanted)] == wanted
+
+    return holds
+
+
+def _around(scopes: Scopes, vectors: torch.Tensor, *wider: Scope) -> list[torch.Tensor]:
+    """For each mention, the summed vectors of the rest of its stretch in each of the wider scopes."""
+    own = summed(vectors, scopes.written.tokens)
+    return [summed(vectors, scope.tokens)[scope.homes] - own for scope in wider]

@@ -150,10 +150,8 @@ def _read_graph(
 def _read_documents(documents: Table, numbers: dict[str, int], problems: Problems) -> list[Document]:
     read = []
     for document_id, text, page_of in tables.by_id("documents", documents, "text", "page_of"):
-        read.append(document := tables.read_document(document_id, text))
-        if page_of in numbers:
-            document.page_of = numbers[page_of]
-        elif page_of is not None:
+        read.append(Document(document_id, text or "", page_of=numbers.get(page_of, tables.NO_ENTITY)))
+        if page_of is not None and page_of not in numbers:
             problems.add("pages of a missing entity", (document_id, page_of))
     return read
 

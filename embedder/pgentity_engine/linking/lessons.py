@@ -8,11 +8,11 @@ import torch
 from torch import Tensor, nn
 
 from pgentity_engine.job import Job
-from pgentity_engine.linking.batches import Batch, batches_of
+from pgentity_engine.linking.batches import Batch
 from pgentity_engine.linking.calibration import Truth
 from pgentity_engine.linking.linker import Linker
 from pgentity_engine.linking.network import Network
-from pgentity_engine.linking.passages import Passage, passages_of
+from pgentity_engine.linking.passages import Passage
 from pgentity_engine.linking.slices import Slices
 from pgentity_engine.linking.tables import Document
 
@@ -34,26 +34,15 @@ def lessons_of(
     linker: Linker, documents: Sequence[Document], activity: str, job: Job, made_up: bool = False
 ) -> list[Lesson]:
     """A real document's own labels must have been tallied, and are left out of its prior."""
-    readings = (
-        linker.finder.read(it, tallied=not made_up) for it in job.counted(activity, documents, len(documents))
-    )
-    passages = (passage for reading in readings for passage in passages_of(reading))
+    shown = job.counted(activity, documents, len(documents))
     # A made-up text may quote a description, with names in it that nobody has marked.
     complete = not made_up and linker.options.complete_labels
     return [
-        # These vectors are most of what training holds, and its noise is far above their rounding.
         Lesson(
-            batch._replace(words=_halved(batch.words), texts=_halved(batch.texts)),
-            _truth(group, complete, made_up),
-            made_up,
-            _slices(group, linker.knowledge.slices),
+            batch.halved(), _truth(group, complete, made_up), made_up, _slices(group, linker.knowledge.slices)
         )
-        for group, batch in batches_of(passages, linker.knowledge, linker.encoder, CANDIDATES_PER_STEP)
+        for group, batch in linker.batches(shown, CANDIDATES_PER_STEP, tallied=not made_up)
     ]
-
-
-def _halved(vectors: Tensor) -> Tensor:
-    return vectors.half() if vectors.dtype == torch.float32 else vectors
 
 
 def _truth(passages: list[Passage], complete: bool, made_up: bool) -> Truth:

@@ -10,15 +10,15 @@ import torch
 
 from pgentity_engine.errors import Error
 from pgentity_engine.job import Job
-from pgentity_engine.linking.batches import batches_of
+from pgentity_engine.linking.batches import Batch, batches_of
 from pgentity_engine.linking.calibration import Calibration
 from pgentity_engine.linking.candidates import CandidateFinder
 from pgentity_engine.linking.encoder import Encoder, open_encoder
 from pgentity_engine.linking.knowledge import Knowledge
 from pgentity_engine.linking.mentions import Mention, MentionFinder, Reading
-from pgentity_engine.linking.network import Sizes, build_network
+from pgentity_engine.linking.network import Scores, Sizes, build_network
 from pgentity_engine.linking.options import Options
-from pgentity_engine.linking.passages import passages_of
+from pgentity_engine.linking.passages import Passage, passages_of
 from pgentity_engine.linking.phrasebook import phrasebook
 from pgentity_engine.linking.ragged import grown
 from pgentity_engine.linking.tables import Document, Link
@@ -89,10 +89,9 @@ class Linker:
     def judge(self, documents: Iterable[Document], spans_given: bool, top: int) -> Iterator[Verdict]:
         """The mentions at the documents' own spans, or else those that are found beside them."""
         wanted = (document for document in documents if document.spans or not spans_given)
-        passages = (passage for it in wanted for passage in passages_of(self.finder.read(it)))
-        for group, batch in batches_of(passages, self.knowledge, self.encoder, _CANDIDATES_PER_BATCH):
+        for group, batch in self.batches(wanted, _CANDIDATES_PER_BATCH):
             with torch.inference_mode():
-                chances, gates = self.calibration.apply(self.network(batch.to(self.encoder.device))[-1])
+                chances, gates = self.calibration.apply(self.scores(batch))
                 chances, order = chances.sort(dim=1, descending=True, stable=True)
             mentions = [(passage.reading, it) for passage in group for it in passage.mentions]
             columns = gates[:, int(spans_given)].tolist(), chances[:, :top].tolist(), order[:, :top].tolist()
@@ -101,6 +100,17 @@ class Linker:
                     entities = mention.candidates.entities
                     ranked = zip(entities[places[: len(entities)]].tolist(), best, strict=False)
                     yield Verdict(reading, mention, gate, list(ranked))
+
+    def batches(
+        self, documents: Iterable[Document], size: int, tallied: bool = False
+    ) -> Iterator[tuple[list[Passage], Batch]]:
+        """Batches of about `size` candidates. `tallied` says that the alias table has the texts' labels."""
+        passages = (passage for it in documents for passage in passages_of(self.finder.read(it, tallied)))
+        return batches_of(passages, self.knowledge, self.encoder, size)
+
+    def scores(self, batch: Batch) -> Scores:
+        """The network's answer, before calibration."""
+        return self.network(batch.to(self.encoder.device))
 
     def to_stored(self) -> Stored:
         weights = {_WEIGHTS + name: it.cpu().numpy() for name, it in self.network.state_dict().items()}

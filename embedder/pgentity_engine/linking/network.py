@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from pgentity_engine.linking.batches import COMPANY, FEATURES, TILE, Batch
+from pgentity_engine.linking.batches import COMPANY, FEATURES, TILE, Batch, Entities
 from pgentity_engine.linking.candidates import MAX_CANDIDATES
 from pgentity_engine.linking.coherence import CLOSENESSES
 from pgentity_engine.linking.evidence import USAGE_FEATURES
@@ -71,14 +71,17 @@ class Network(nn.Module):
         with torch.random.fork_rng(devices=[]):
             self.experts = Experts(sizes.slices) if sizes.slices else None
 
-    def forward(self, batch: Batch, made_up: bool = False) -> list[Scores]:
-        """The scores after each round. The last are the answer."""
-        rounds, views = self.reason(batch, made_up)
-        return [*rounds, self.experts(batch, rounds[-1], views)[0]] if self.experts else rounds
+    def forward(self, batch: Batch) -> Scores:
+        rounds, views = self.reason(batch, False)
+        return self.experts(batch, rounds[-1], views)[0] if self.experts else rounds[-1]
 
     def reason(self, batch: Batch, made_up: bool) -> tuple[list[Scores], Views]:
-        """The scores before any expert has a say, and what they rest on."""
+        """The scores after each round, before any expert has a say, and what they rest on."""
         raise NotImplementedError
+
+    def learned(self, entities: Entities) -> Tensor:
+        """What it starts from for each entity as a candidate."""
+        return self.entity(entities.embeddings)
 
     def _mentions(self, batch: Batch, familiar: Tensor, made_up: bool) -> tuple[Tensor, Tensor, Tensor]:
         """The words around each mention, a summary of them, and how the mention is written."""
@@ -103,7 +106,7 @@ class NedBase(Network):
 
     def reason(self, batch: Batch, made_up: bool) -> tuple[list[Scores], Views]:
         _, spans, shapes = self._mentions(batch, torch.ones_like(batch.shapes[:, :1]), made_up)
-        entities = self.entity(batch.embeddings[batch.entities])
+        entities = self.entity(batch.distinct.embeddings[batch.entities])
         # It cannot compare spellings, so it falls back on similar names only where no alias matches.
         logits = (entities * spans[batch.owners]).sum(1) + 20.0 * batch.exact
         return [self._scores(batch, logits, entities, spans, shapes)], Views(entities, spans, shapes)
@@ -162,12 +165,18 @@ class Bootleg(Network):
         ones = torch.ones_like(batch.shapes[:, :1])
         return torch.bernoulli(chance * ones)[batch.passages] if self.training else ones
 
-    def _payloads(self, batch: Batch, familiar: Tensor) -> Tensor:
-        general = functional.dropout1d(self.text(batch.texts.float()), 0.5, self.training)
+    def learned(self, entities: Entities) -> Tensor:
+        return self._general(entities) + super().learned(entities)
+
+    def _general(self, entities: Entities) -> Tensor:
+        """The part that holds for entities that training never saw."""
+        general = functional.dropout1d(self.text(entities.texts.float()), 0.5, self.training)
         if self.options.types:
-            general = general + self.kind(batch.kinds) + self.types(*batch.types)
-        general = general + self.relations(*batch.relations)
-        rows = batch.embeddings[batch.entities]
+            general = general + self.kind(entities.kinds) + self.types(*entities.types)
+        return general + self.relations(*entities.relations)
+
+    def _payloads(self, batch: Batch, familiar: Tensor) -> Tensor:
+        general, rows = self._general(batch.distinct), batch.distinct.embeddings[batch.entities]
         if self.training and self.options.masking:
             # The rarer an entity, the more often its embedding is hidden: always, if no other text has it.
             hidden = 0.95 * batch.documents.float() ** -0.32

@@ -3,7 +3,6 @@
 PyTorch takes seconds to import, so it waits until the input has been checked.
 """
 
-from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from typing import TYPE_CHECKING, Any
 
@@ -12,10 +11,11 @@ import numpy as np
 from pgentity_engine.call import Call
 from pgentity_engine.distribution.parts import part_sizes
 from pgentity_engine.errors import InputError
-from pgentity_engine.linking import tables
+from pgentity_engine.linking.calls import linker_of, mark, place_columns, tables_of, texts_of
+from pgentity_engine.linking.catalogue import Catalogue
 from pgentity_engine.linking.inputs import read_inputs
 from pgentity_engine.linking.options import Options
-from pgentity_engine.linking.tables import MISSING_ENTITY, Document, Problems, Table
+from pgentity_engine.linking.tables import MISSING_ENTITY, NO_ENTITY, read_documents
 from pgentity_engine.literals import array_literal
 from pgentity_engine.options import parse_options
 from pgentity_engine.pretrained import require_allowed
@@ -28,7 +28,7 @@ _LINKS_PER_BATCH = 20_000
 
 
 def train(call: Call) -> dict[str, Any]:
-    options, given = parse_options(Options, call.arguments["options"]), _tables(call)
+    options, given = parse_options(Options, call.arguments["options"]), tables_of(call)
     functions = {name: given.pop(role) for role, name in call.arguments.get("functions", {}).items()}
     inputs = read_inputs(given, options, call.job, functions)
     require_allowed(options.encoder, call.job)
@@ -40,29 +40,16 @@ def train(call: Call) -> dict[str, Any]:
 
 
 def link(call: Call) -> None:
-    arguments = call.arguments
-    documents: Iterable[Document] = _stream(call)
-    # A first pass, so that a text that is too long is refused before any work is done.
-    total = sum(1 for _ in _stream(call))
-    if spans_given := "mentions" in arguments["tables"]:
-        documents = list(documents)
-        _attach_spans(call, documents, {})
-    linker = _linker(call)
-    catalogue = linker.knowledge.catalogue
-    counted = call.job.counted("linking", documents, total)
+    documents, spans_given = texts_of(call, "linking")
+    linker, min_score, top = linker_of(call), call.arguments["min_score"], call.arguments["top"]
     # A score's last digits depend on its batch, so batches end where a cluster's tasks do.
     links = chain.from_iterable(
-        linker.link(islice(counted, size), spans_given, arguments["min_score"], arguments["top"])
-        for size in part_sizes(call)
+        linker.link(islice(documents, size), spans_given, min_score, top) for size in part_sizes(call)
     )
     while batch := list(islice(links, _LINKS_PER_BATCH)):
         call.return_rows(
-            [it.document.id for it in batch],
-            [it.document.text[it.start : it.end] for it in batch],
-            [it.start + 1 for it in batch],
-            [it.end - it.start for it in batch],
-            [catalogue.ids[it.entity] for it in batch],
-            [catalogue.titles[it.entity] for it in batch],
+            *place_columns(batch),
+            *_entity_columns(linker.knowledge.catalogue, [it.entity for it in batch]),
             np.array([it.score for it in batch]),
             [it.rank for it in batch],
         )
@@ -75,21 +62,11 @@ def evaluate(call: Call) -> None:
 def list_mistakes(call: Call) -> None:
     examination = _examination(call)
     mistakes, catalogue = list(examination.mistakes()), examination.catalogue
-    labels, links = (
-        [it.span.entity for it in mistakes],
-        [it.link.entity if it.link else -1 for it in mistakes],
-    )
     call.return_rows(
-        [it.document.id for it in mistakes],
-        [it.name for it in mistakes],
-        [it.span.start + 1 for it in mistakes],
-        [it.span.end - it.span.start for it in mistakes],
+        *place_columns([(it.document, it.span.start, it.span.end) for it in mistakes]),
         [it.bucket for it in mistakes],
-        *(
-            _picked(column, entities)
-            for entities in (labels, links)
-            for column in (catalogue.ids, catalogue.titles)
-        ),
+        *_entity_columns(catalogue, [it.span.entity for it in mistakes]),
+        *_entity_columns(catalogue, [it.link.entity if it.link else NO_ENTITY for it in mistakes]),
         [it.link and it.link.score for it in mistakes],
         [array_literal(examination.slices_of(it)) for it in mistakes],
     )
@@ -100,20 +77,21 @@ def report(call: Call) -> dict[str, Any]:
 
 
 def list_weak_labels(call: Call) -> None:
-    knowledge = _linker(call).knowledge
+    knowledge = linker_of(call).knowledge
     labels, catalogue = knowledge.weak_labels, knowledge.catalogue
     starts, ends, entities = labels.spans.T
     call.return_rows(
         *(labels.documents, labels.mentions, starts + 1, ends - starts),
-        *(_picked(catalogue.ids, entities), _picked(catalogue.titles, entities), labels.sources),
+        *_entity_columns(catalogue, entities.tolist()),
+        labels.sources,
     )
 
 
 def tune(call: Call) -> dict[str, Any]:
     from pgentity_engine.linking import tuning
 
-    linker, documents = _linker(call), tables.read_documents(_table(call, "documents"))
-    problems = _attach_spans(call, documents, linker.knowledge.catalogue.numbers, "corrections")
+    linker, documents = linker_of(call), read_documents(tables_of(call)["documents"])
+    problems = mark(call, documents, "corrections", linker.knowledge.catalogue.numbers)
     for document in documents:
         document.spans = [span for span in document.spans if span.entity != MISSING_ENTITY]
         if len({span[:2] for span in document.spans}) < len(document.spans):
@@ -127,13 +105,13 @@ def tune(call: Call) -> dict[str, Any]:
 def extend(call: Call) -> dict[str, Any]:
     from pgentity_engine.linking import changes
 
-    return _changed(call, *changes.extend(_linker(call), _tables(call), call.job))
+    return _changed(call, *changes.extend(linker_of(call), tables_of(call), call.job))
 
 
 def compress(call: Call) -> dict[str, Any]:
     from pgentity_engine.linking import changes
 
-    return _changed(call, changes.compress(_linker(call), call.arguments["keep"]), {})
+    return _changed(call, changes.compress(linker_of(call), call.arguments["keep"]), {})
 
 
 def _changed(call: Call, linker: "Linker", summary: dict[str, Any]) -> dict[str, Any]:
@@ -143,8 +121,11 @@ def _changed(call: Call, linker: "Linker", summary: dict[str, Any]) -> dict[str,
     return linker.knowledge.sizes() | summary
 
 
-def _picked(column: list[str], entities: Iterable[int]) -> list[str | None]:
-    return [column[entity] if entity >= 0 else None for entity in entities]
+def _entity_columns(catalogue: Catalogue, entities: list[int]) -> list[list[str | None]]:
+    """Ids and titles, with NULL for no entity."""
+    return [
+        [column[it] if it >= 0 else None for it in entities] for column in (catalogue.ids, catalogue.titles)
+    ]
 
 
 def _examination(call: Call) -> "Examination":
@@ -152,37 +133,5 @@ def _examination(call: Call) -> "Examination":
 
     arguments = call.arguments
     return Examination(
-        _linker(call), _tables(call), arguments["spans_given"], arguments["min_score"], call.job
+        linker_of(call), tables_of(call), arguments["spans_given"], arguments["min_score"], call.job
     )
-
-
-def _linker(call: Call) -> "Linker":
-    from pgentity_engine.linking.linker import Linker
-
-    linker = call.model(call.arguments["linker"], Linker.from_stored)
-    linker.encoder.use_threads(call.job)
-    return linker
-
-
-def _table(call: Call, role: str) -> Table:
-    """Its rows stream in, as a large table's strings would take gigabytes."""
-    columns = call.arguments["tables"][role]
-    return {column: chain.from_iterable(call.input.batches(f"{role}.{column}")) for column in columns}
-
-
-def _tables(call: Call) -> dict[str, Table]:
-    return {role: _table(call, role) for role in call.arguments["tables"]}
-
-
-def _stream(call: Call) -> Iterator[Document]:
-    for keys, texts in zip(call.input.batches("source.key"), call.input.batches("source.text"), strict=True):
-        yield from map(tables.read_document, keys, texts)
-
-
-def _attach_spans(
-    call: Call, documents: list[Document], numbers: dict[str, int], role: str = "mentions"
-) -> Problems:
-    problems = Problems()
-    tables.attach_spans(documents, _table(call, role), numbers, problems)
-    problems.report(call.job)
-    return problems

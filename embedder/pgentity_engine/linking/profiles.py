@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+import torch
 from torch import Tensor
 from torch.nn import functional
 
@@ -55,6 +56,10 @@ class Profiles:
             abouts=Ragged.joined([self.abouts, about_tokens]),
             kinds=np.append(self.kinds, _kinds(about_tokens, encoder)),
         )
+
+    def vectors(self, entities: np.ndarray, encoder: Encoder) -> Tensor:
+        """For each entity, the summed static vectors of its title, and those of the rest."""
+        return torch.stack([encoder.summed(it.take(entities)) for it in (self.titles, self.abouts)], 1)
 
 
 def _tokens(titles: list[str], abouts: list[str], encoder: Encoder) -> tuple[Ragged, Ragged]:

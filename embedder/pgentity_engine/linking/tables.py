@@ -76,11 +76,7 @@ class Problems:
 
 def read_documents(documents: Table) -> list[Document]:
     """In the order of their ids."""
-    return [read_document(*row) for row in by_id("documents", documents, "text")]
-
-
-def read_document(document_id: str, text: str | None) -> Document:
-    return Document(document_id, text or "")
+    return [Document(key, text or "") for key, text in by_id("documents", documents, "text")]
 
 
 def sample_of(

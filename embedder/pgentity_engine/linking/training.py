@@ -147,10 +147,10 @@ class _Course:
 
     def calibrate(self) -> None:
         """Never on weak labels, which are the cases that the linker was sure of."""
-        texts, network = self.held_out or self.made_held_out, self.linker.network
+        texts = self.held_out or self.made_held_out
         lessons = lessons_of(self.linker, texts, "reading held-out text", self.job, made_up=not self.held_out)
         with torch.no_grad():
-            scored = [(network(it.batch.to(self.linker.encoder.device))[-1], it.truth) for it in lessons]
+            scored = [(self.linker.scores(it.batch), it.truth) for it in lessons]
         self.linker.calibration = Calibration.fit(scored)
 
     def _adopt(self, weak: list[Document]) -> None:

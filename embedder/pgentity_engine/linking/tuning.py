@@ -15,13 +15,12 @@ from torch import Tensor
 from torch.nn import functional
 
 from pgentity_engine.job import Job
-from pgentity_engine.linking.batches import Batch, batches_of
+from pgentity_engine.linking.batches import Batch
 from pgentity_engine.linking.candidates import MAX_CANDIDATES
 from pgentity_engine.linking.examples import Examples
 from pgentity_engine.linking.lessons import CANDIDATES_PER_STEP, descend, spread
 from pgentity_engine.linking.linker import Linker
 from pgentity_engine.linking.mentions import Mention
-from pgentity_engine.linking.passages import passages_of
 from pgentity_engine.linking.tables import Document, sample_of
 
 _RATE = 7e-4
@@ -89,8 +88,7 @@ def _read(
     linker: Linker, documents: list[Document], job: Job
 ) -> Iterator[tuple[list[tuple[str, Mention]], Batch]]:
     shown = job.counted("reading text", documents, len(documents))
-    passages = (passage for it in shown for passage in passages_of(linker.finder.read(it)))
-    for group, batch in batches_of(passages, linker.knowledge, linker.encoder, CANDIDATES_PER_STEP):
+    for group, batch in linker.batches(shown, CANDIDATES_PER_STEP):
         mentions = [(passage.reading.document.id, it) for passage in group for it in passage.mentions]
         # A correction must hold where nobody marks its span.
         yield mentions, batch._replace(given=torch.tensor([not it.found for _, it in mentions]))
@@ -100,7 +98,7 @@ def _read(
 def _beliefs(linker: Linker, documents: list[Document], job: Job) -> dict[Place, _Belief]:
     beliefs = {}
     for mentions, batch in _read(linker, documents, job):
-        choices, gates = linker.network(batch.to(linker.encoder.device))[-1]
+        choices, gates = linker.scores(batch)
         rows = zip(mentions, choices.softmax(1).tolist(), gates.sigmoid().tolist(), strict=True)
         for (document_id, mention), chances, (found, given) in rows:
             by_entity = dict(zip(mention.candidates.entities.tolist(), chances, strict=False))
@@ -144,7 +142,7 @@ def _fit(linker: Linker, lessons: list[_Aim], anchors: list[_Aim], job: Job) -> 
     device, shuffler = linker.encoder.device, random.Random(linker.options.seed)
 
     def loss_of(aim: _Aim) -> Tensor:
-        choices, gates = linker.network(aim.batch.to(device))[-1]
+        choices, gates = linker.scores(aim.batch)
         chosen = functional.cross_entropy(choices, aim.chances.to(device), reduction="none")
         gated = functional.binary_cross_entropy_with_logits(gates, aim.gates.to(device), reduction="none")
         return ((chosen + gated.sum(1)) * aim.weights.to(device)).mean()

@@ -18,7 +18,7 @@ _FOLDABLE = regex.compile(rf"(?V1){_LETTER}|\p{{P}}")
 _QUALIFIER = re.compile(r"\s+\(.*\)$|,\s.*$")
 _ENDING = re.compile(r"(?<=[a-z]{3})(ies|ians?|ists?|isms?|ical|ing|ic|al|ed|es|s|e|y|a)\b")
 
-SENTENCE_ENDS = frozenset(".!?。")
+_SENTENCE_ENDS = frozenset(".!?。")
 FUNCTION_WORDS = frozenset(
     """a about after all also an and any are as at be been but by can could de did do does for from had has
     have he her here him his how i if in into is it its me more most my no not of off on one only or other
@@ -50,7 +50,7 @@ class Words:
             return True
         # The stop after an initial or after `St` ends nothing.
         shortened = word > 1 and len(before := self.written[word - 2]) <= 2 and before.istitle()
-        return self.keys[word - 1] in SENTENCE_ENDS and not shortened
+        return self.keys[word - 1] in _SENTENCE_ENDS and not shortened
 
 
 def _word_key(word: str) -> str:
