@@ -1,40 +1,51 @@
 """Turns passages into the tensors that the network reads."""
 
-from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeVar
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 
 from pgentity_engine.linking import evidence
 from pgentity_engine.linking.candidates import FIT_FEATURES
-from pgentity_engine.linking.coherence import find_meetings
+from pgentity_engine.linking.coherence import Meetings, find_meetings
 from pgentity_engine.linking.encoder import Encoder
 from pgentity_engine.linking.evidence import Rivals, Scope, Scopes
 from pgentity_engine.linking.knowledge import Knowledge
 from pgentity_engine.linking.passages import Passage
 from pgentity_engine.linking.ragged import Ragged, bounds_of, number_pairs, places_in
+from pgentity_engine.linking.sentences import REACH, Encoded, encoded, grouped
+from pgentity_engine.linking.tensors import Bags, moved, tensor_of
 
-T = TypeVar("T")
-
-FEATURES = FIT_FEATURES + evidence.STANDING_FEATURES + evidence.WORDING_FEATURES
-#: A mention sees this many tokens on each side, counting its own first and last.
-REACH = 12
+FEATURES = FIT_FEATURES + evidence.STANDING_FEATURES + evidence.TEXT_FEATURES
 #: A mention attends to this many mentions on each side.
 COMPANY = 6
 #: Attention takes a mention's candidates this many at a time, which wastes less than padding all to 30.
 TILE = 6
-#: The encoder is given about this many sentences at once, so that it can group them by length.
-_SENTENCES_PER_READ = 1500
 #: A passage counts as this many candidates at least, for the sake of its tokens.
 _LEAST_WORK = 36
 
 
-class Bags(NamedTuple):
-    values: torch.Tensor
-    bounds: torch.Tensor
+class Entities(NamedTuple):
+    """What the network knows of entities before it has read any text."""
+
+    embeddings: torch.Tensor
+    kinds: torch.Tensor
+    types: Bags
+    relations: Bags
+    texts: torch.Tensor
+
+    @classmethod
+    def of(cls, entities: np.ndarray, knowledge: Knowledge, profiles: torch.Tensor) -> "Entities":
+        """`profiles` are their `Profiles.vectors`."""
+        catalogue = knowledge.catalogue
+        return cls(
+            tensor_of(knowledge.embeddings[entities]),
+            tensor_of(knowledge.profiles.kinds[entities]),
+            Bags.of(catalogue.types.take(entities)),
+            Bags.of(catalogue.graph.relations_by_entity.take(entities)),
+            torch.nn.functional.normalize(profiles.sum(1)),
+        )
 
 
 class Batch(NamedTuple):
@@ -65,84 +76,34 @@ class Batch(NamedTuple):
     #: The mention of each tile. A candidate's seat is its place among all the tiles.
     tiles: torch.Tensor
 
-    # For each distinct entity.
-    embeddings: torch.Tensor
-    kinds: torch.Tensor
-    types: Bags
-    relations: Bags
-    texts: torch.Tensor
-
-    #: The columns of `coherence.Meetings`.
-    meetings: tuple[torch.Tensor, ...]
+    distinct: Entities
     #: For each distinct entity, whether it belongs to each slice.
     members: torch.Tensor
+    #: With its columns as tensors.
+    meetings: Any
 
     def to(self, device: torch.device) -> "Batch":
-        return Batch(*(_moved(field, device) for field in self))
+        return moved(self, device)
 
-
-def _moved(field: Any, device: torch.device) -> Any:
-    return field.to(device) if isinstance(field, torch.Tensor) else [part.to(device) for part in field]
-
-
-@dataclass
-class _Read:
-    """A passage as tokens. Only the sentences that hold a mention get vectors."""
-
-    passage: Passage
-    tokens: list[list[int]]
-    #: For each mention: its sentence, and its first and last token there.
-    places: list[tuple[int, int, int]]
-    vectors: dict[int, torch.Tensor]
+    def halved(self) -> "Batch":
+        """With its vectors in 16 bits. They are most of what training holds, and its noise hides the loss."""
+        texts = self.distinct.texts.half()
+        return self._replace(words=self.words.half(), distinct=self.distinct._replace(texts=texts))
 
 
 def batches_of(
     passages: Iterable[Passage], knowledge: Knowledge, encoder: Encoder, size: int
 ) -> Iterator[tuple[list[Passage], Batch]]:
     """Batches of about `size` candidates, each with its passages."""
-    for group in _grouped(passages, lambda passage: len(passage.sentences), _SENTENCES_PER_READ):
-        for reads in _grouped(_read(group, encoder), _work, size):
-            yield [read.passage for read in reads], _batch(reads, knowledge, encoder)
+    for reads in grouped(encoded(passages, encoder), _work, size):
+        yield [read.passage for read in reads], _batch(reads, knowledge, encoder)
 
 
-def _work(read: _Read) -> int:
+def _work(read: Encoded) -> int:
     return max(sum(len(mention.candidates.entities) for mention in read.passage.mentions), _LEAST_WORK)
 
 
-def _grouped(items: Iterable[T], weigh: Callable[[T], int], limit: int) -> Iterator[list[T]]:
-    group, weight = [], 0
-    for item in items:
-        group.append(item)
-        if (weight := weight + weigh(item)) >= limit:
-            yield group
-            group, weight = [], 0
-    if group:
-        yield group
-
-
-def _read(passages: list[Passage], encoder: Encoder) -> list[_Read]:
-    encodings = iter(encoder.tokenizer.encode_batch([text for it in passages for text in it.sentences]))
-    reads, wanted = [], []
-    for passage in passages:
-        own = [next(encodings) for _ in passage.sentences]
-        read = _Read(passage, [encoding.ids or [0] for encoding in own], [], {})
-        edges = {}
-        for sentence, start, end in passage.places:
-            if sentence not in edges:
-                wanted.append((read, sentence))
-                # The mark that ends a sentence has no offsets, and would break their order.
-                edges[sentence] = list(zip(*own[sentence].offsets[:-1] or [(0, 0)], strict=True))
-            starts, ends = edges[sentence]
-            first = min(bisect_right(ends, max(start, 0)), len(read.tokens[sentence]) - 1)
-            read.places.append((sentence, first, max(first, bisect_left(starts, end) - 1)))
-        reads.append(read)
-    vectors = encoder.read([read.tokens[sentence] for read, sentence in wanted])
-    for (read, sentence), vector in zip(wanted, vectors, strict=True):
-        read.vectors[sentence] = vector
-    return reads
-
-
-def _batch(reads: list[_Read], knowledge: Knowledge, encoder: Encoder) -> Batch:
+def _batch(reads: list[Encoded], knowledge: Knowledge, encoder: Encoder) -> Batch:
     catalogue, profiles = knowledge.catalogue, knowledge.profiles
     mentions = [mention for read in reads for mention in read.passage.mentions]
     passages = np.repeat(np.arange(len(reads)), [len(read.places) for read in reads])
@@ -154,61 +115,49 @@ def _batch(reads: list[_Read], knowledge: Knowledge, encoder: Encoder) -> Batch:
     rivals = Rivals(Ragged(bounds_of(sizes), entities), rows)
     owners, places = rivals.owners, places_in(sizes)
 
-    words, phrases = _phrases(reads)
     measured = evidence.standing(rivals, catalogue, knowledge.aliases)
-    measured += evidence.wording(rivals, profiles, encoder, _scopes(reads, passages, encoder))
+    scopes, vectors = _scopes(reads, passages, encoder), profiles.vectors(rivals.distinct, encoder)
+    measured += evidence.wording(rivals, profiles, encoder, scopes)
+    measured += evidence.meaning(rivals, vectors, encoder, scopes) + evidence.topic(rivals, profiles, scopes)
     alias_documents, entity_documents = _other_documents(reads, rivals, passages[owners], knowledge)
-    distinct, which = np.unique(entities, return_inverse=True)
     tile_counts = -(-sizes // TILE)
     extents = np.array([(mention.first, mention.last) for mention in mentions])
-    texts = encoder.summed(profiles.titles.take(distinct)) + encoder.summed(profiles.abouts.take(distinct))
+    meetings = find_meetings(catalogue.graph, entities, owners, passages, names, extents)
+    # Last, as it may have to wait for the encoder.
+    words, phrases = _phrases(reads)
     return Batch(
         words=words,
-        passages=_tensor(passages),
-        names=_tensor(names),
-        phrases=_tensor(phrases),
-        company=_tensor(_company(passages, names)),
-        shapes=_tensor(np.array([mention.shape for mention in mentions], np.float32)),
-        sightings=_tensor(np.array([mention.sightings for mention in mentions], np.float32)),
+        passages=tensor_of(passages),
+        names=tensor_of(names),
+        phrases=tensor_of(phrases),
+        company=tensor_of(_company(passages, names)),
+        shapes=tensor_of(np.array([mention.shape for mention in mentions], np.float32)),
+        sightings=tensor_of(np.array([mention.sightings for mention in mentions], np.float32)),
         given=torch.tensor([mention.given for mention in mentions]),
-        owners=_tensor(owners),
-        places=_tensor(places),
-        entities=_tensor(which),
-        senses=_tensor(number_pairs(names[owners], entities)[1]),
-        features=_tensor(np.column_stack([fit, *measured])),
-        usage=_tensor(np.column_stack(evidence.usage(rivals, alias_documents, entity_documents))),
-        documents=_tensor(entity_documents),
+        owners=tensor_of(owners),
+        places=tensor_of(places),
+        entities=tensor_of(rivals.which),
+        senses=tensor_of(number_pairs(names[owners], entities)[1]),
+        features=tensor_of(np.column_stack([fit, *measured])),
+        usage=tensor_of(np.column_stack(evidence.usage(rivals, alias_documents, entity_documents))),
+        documents=tensor_of(entity_documents),
         exact=torch.from_numpy(rows >= 0),
-        seats=_tensor(TILE * bounds_of(tile_counts)[owners] + places),
-        tiles=_tensor(np.repeat(np.arange(len(mentions)), tile_counts)),
-        embeddings=_tensor(knowledge.embeddings[distinct]),
-        kinds=_tensor(profiles.kinds[distinct]),
-        types=_bags(catalogue.types.take(distinct)),
-        relations=_bags(catalogue.graph.relations_by_entity.take(distinct)),
-        texts=torch.nn.functional.normalize(texts).to(words.dtype),
-        meetings=tuple(
-            map(_tensor, find_meetings(catalogue.graph, entities, owners, passages, names, extents))
-        ),
-        members=_tensor(knowledge.slices.holding(distinct)),
+        seats=tensor_of(TILE * bounds_of(tile_counts)[owners] + places),
+        tiles=tensor_of(np.repeat(np.arange(len(mentions)), tile_counts)),
+        distinct=Entities.of(rivals.distinct, knowledge, vectors),
+        members=tensor_of(knowledge.slices.holding(rivals.distinct)),
+        meetings=Meetings._make(map(tensor_of, meetings)),
     )
 
 
-def _tensor(array: np.ndarray) -> torch.Tensor:
-    return torch.from_numpy(array.astype(np.float32 if array.dtype.kind == "f" else np.int64, copy=False))
-
-
-def _bags(rows: Ragged) -> Bags:
-    return Bags(_tensor(rows.values), _tensor(rows.bounds))
-
-
-def _phrases(reads: list[_Read]) -> tuple[torch.Tensor, np.ndarray]:
+def _phrases(reads: list[Encoded]) -> tuple[torch.Tensor, np.ndarray]:
     """All the vectors, and for each mention the ones up to its first token and from its last."""
     vectors, limits, total = [], [], 0
     for read in reads:
         starts = {}
-        for sentence, vector in read.vectors.items():
-            vectors.append(vector)
-            starts[sentence], total = total, total + len(vector)
+        for sentence, (skipped, vector) in read.vectors.items():
+            vectors.append(vector.result())
+            starts[sentence], total = total - skipped, total + vector.length
         limits += [(starts[home], len(read.tokens[home]), first, last) for home, first, last in read.places]
     start, size, first, last = np.array(limits).T[:, :, None]
     near = np.hstack([first + np.arange(1 - REACH, 1), last + np.arange(REACH)])
@@ -225,11 +174,11 @@ def _company(passages: np.ndarray, names: np.ndarray) -> np.ndarray:
     )
 
 
-def _scopes(reads: list[_Read], passages: np.ndarray, encoder: Encoder) -> Scopes:
+def _scopes(reads: list[Encoded], passages: np.ndarray, encoder: Encoder) -> Scopes:
     written = [read.tokens[home][first : last + 1] for read in reads for home, first, last in read.places]
     decoys = [mention.span.decoy for read in reads for mention in read.passage.mentions]
     names = [
-        encoder.tokens([decoy])[0].tolist() if decoy else own
+        tuple(encoder.tokens([decoy])[0].tolist()) if decoy else own
         for decoy, own in zip(decoys, written, strict=True)
     ]
     sentences = Ragged.from_lists([tokens for read in reads for tokens in read.tokens])
@@ -244,7 +193,7 @@ def _scopes(reads: list[_Read], passages: np.ndarray, encoder: Encoder) -> Scope
 
 
 def _other_documents(
-    reads: list[_Read], rivals: Rivals, passages: np.ndarray, knowledge: Knowledge
+    reads: list[Encoded], rivals: Rivals, passages: np.ndarray, knowledge: Knowledge
 ) -> tuple[np.ndarray, np.ndarray]:
     """How many labelled documents use each candidate's alias and its entity, apart from the one in hand."""
     by_alias = rivals.of_alias(knowledge.aliases.documents)
