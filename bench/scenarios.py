@@ -208,7 +208,7 @@ def _generated(seed: int, **manner: float) -> tuple[Side, Side | None]:
 
 
 def _master_list(seed: int) -> tuple[Side, Side]:
-    """Short rows, of which some entries get many and most none. A rival's claim then says little against one."""
+    """Some entries get many short rows and some none, so a rival's claim says little against a pair."""
     rng = random.Random(f"master{seed}")
     kinds = [rng.choice(("name", "name", "title")), *["category"] * rng.randint(0, 2)]
     named, crowd = rng.uniform(0.2, 0.9), rng.choice((1, 3, 8))
