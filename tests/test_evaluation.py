@@ -9,8 +9,9 @@ from invented import firms, load_firms, load_names
 ID = st.integers(0, 5)
 
 
-def test_evaluation_equals_counting_by_hand(db):
-    db.table("pairs", "left_id text, right_id text, rank int")
+@pytest.mark.parametrize("kind", ["text", "smallint"])
+def test_evaluation_equals_counting_by_hand(db, kind):
+    db.table("pairs", f"left_id {kind}, right_id {kind}, rank int")
     db.table("gold", "left_id int, right_id bigint")
     db.execute("CREATE TABLE t AS SELECT generate_series(0, 5) AS id")
 
@@ -49,6 +50,12 @@ def test_evaluation_finds_the_tables_and_reads_labels_and_scores(db):
     query = "SELECT * FROM evaluate_blocking(%s, 'gold', false) LIMIT 1"
     assert db.rows(query, "pairs") == [(1, 20, 1, 1, 0.05, 20)]
     assert db.rows(query, "unranked") == [(1, 20, 1, 1, None, 20)]
+
+
+def test_a_pair_counts_once_though_an_heir_of_its_table_repeats_it(db):
+    db.table("pairs", "left_id int, right_id int, PRIMARY KEY (left_id, right_id)", [(1, 2)])
+    db.execute("CREATE TABLE heir () INHERITS (pairs); INSERT INTO heir VALUES (1, 2)")
+    assert db.value("SELECT pair_count FROM evaluate_blocking('pairs', 'pairs', false)") == 1
 
 
 def test_evaluation_refuses_what_it_cannot_judge(db):

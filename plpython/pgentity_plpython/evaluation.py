@@ -49,10 +49,11 @@ def recalls(pairs: PairTable, gold: PairTable, same: bool) -> list[tuple[int | N
     """(k, pairs, matches, recall) at each rank that occurs, or once with no k if none does."""
     pairs.refuse_nulls()
     gold.refuse_nulls()
-    query, known = pairs.session.on_tables, gold.distinct_sql(same)
+    query, as_numbers = pairs.session.on_tables, pairs.numbered and gold.numbered
+    known = gold.distinct_sql(same, as_numbers)
     if not (total := query(f"SELECT pg_catalog.count(*) AS count FROM ({known}) g")[0]["count"]):
         raise InputError(f'gold, "{gold.name}", has no matches, so there is no recall')
-    rows = query(_BY_RANK.format(pairs=pairs.distinct_sql(same), gold=known))
+    rows = query(_BY_RANK.format(pairs=pairs.distinct_sql(same, as_numbers), gold=known))
     counts, matches = ([0, *accumulate(row[name] for row in rows)] for name in ("pairs", "matches"))
     ranked = [(row["rank"], at) for at, row in enumerate(rows, 1) if row["rank"] > 0] or [(None, -1)]
     return [(k, counts[at], matches[at], matches[at] / total) for k, at in ranked]

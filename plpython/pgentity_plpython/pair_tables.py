@@ -26,6 +26,9 @@ class PairTable(Table):
         super().__init__(session, oid, argument)
         self.argument = argument
         self.ids = {name: self.key_sql([self.column(name)]) for name in ("left_id", "right_id")}
+        self._keys = [*map(self.column, self.ids)]
+        #: Whole numbers are equal just when their texts are, and far quicker to compare.
+        self.numbered = all(self.render.type(it.type)["name"] in _WHOLE for it in self._keys)
 
     def typed(self, name: str, types: tuple[str, ...], wanted: str) -> str:
         column = self.column(name)
@@ -36,7 +39,7 @@ class PairTable(Table):
     def score_sql(self) -> str:
         return self.typed("score", _NUMBERS, "a number") + "::pg_catalog.float8"
 
-    def distinct_sql(self, same_table: bool) -> str:
+    def distinct_sql(self, same_table: bool, as_numbers: bool = False) -> str:
         """A query for `l`, `r`, `score` and `rank`: each pair once, at its best.
 
         In one table a pair has no order, and a row is no pair with itself. With no column of ranks, the
@@ -50,6 +53,8 @@ class PairTable(Table):
             by_score = f"PARTITION BY {left} ORDER BY {score} DESC NULLS LAST, {right}"
             rank = f"CASE WHEN {score} IS NOT NULL THEN pg_catalog.dense_rank() OVER ({by_score}) END"
         where = [self.typed("is_match", ("bool",), "of type boolean") if self.find("is_match") else "true"]
+        if as_numbers:
+            left, right = (f"{it.sql}::pg_catalog.int8" for it in self._keys)
         if same_table:
             where.append(f"({left} OPERATOR(pg_catalog.<>) {right}) IS NOT FALSE")
             left, right = (
@@ -57,14 +62,16 @@ class PairTable(Table):
                 for one, other in ((left, right), (right, left))
             )
         # A pair with no rank is there at every k.
-        return f"""
-            SELECT l, r, pg_catalog.max(score) AS score, pg_catalog.min(COALESCE(rank, 0)) AS rank
-            FROM (SELECT {left} AS l, {right} AS r, {score} AS score, {rank} AS rank
-                  FROM {self.quoted} t WHERE {" AND ".join(where)}) p GROUP BY l, r"""
+        pairs = f"""SELECT {left} AS l, {right} AS r, {score} AS score, COALESCE({rank}, 0) AS rank
+                    FROM {self.quoted} t WHERE {" AND ".join(where)}"""
+        if self.is_keyed_by(self._keys) and not same_table:
+            return pairs
+        return f"""SELECT l, r, pg_catalog.max(score) AS score, pg_catalog.min(rank) AS rank
+                   FROM ({pairs}) p GROUP BY l, r"""
 
     def refuse_nulls(self) -> None:
-        ids = [*map(self.column, self.ids)]
-        if self.session.on_tables(f"SELECT FROM {self.quoted} t WHERE {any_null(ids)} LIMIT 1"):
+        holes = f"SELECT FROM {self.quoted} t WHERE {any_null(self._keys)} LIMIT 1"
+        if not self.is_keyed_by(self._keys) and self.session.on_tables(holes):
             raise InputError(f"{self.argument} has a NULL left_id or right_id", sqlstate="22004")
 
     def sources(self, left: str | None, right: str | None, same_table: bool) -> tuple[Table, Table] | None:

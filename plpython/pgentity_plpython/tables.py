@@ -25,6 +25,7 @@ _MOST_ARGUMENTS = 90  # PostgreSQL's functions take 100.
 _RELATION = """
 SELECT pg_catalog.quote_ident(n.nspname) || '.' || pg_catalog.quote_ident(c.relname) AS quoted,
        n.nspname AS schema, c.relname AS name, c.relkind AS kind,
+       c.relhassubclass AND c.relkind <> 'p' AS inherited,
        (SELECT k.conkey FROM pg_catalog.pg_constraint k WHERE k.conrelid = c.oid AND k.contype = 'p') AS key
 FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace
 WHERE c.oid = $1::pg_catalog.oid
@@ -67,6 +68,7 @@ class Table:
         self.columns = [Column(row) for row in session.query(_COLUMNS, str(oid))]
         numbered = {column.number: column for column in self.columns}
         self._primary_key = [numbered[number] for number in rows[0]["key"] or ()]
+        self._inherited: bool = rows[0]["inherited"]
         if self.columns and not any(column.readable for column in self.columns):
             raise PrivilegeError(f'permission denied for relation "{self.name}"')
 
@@ -92,6 +94,10 @@ class Table:
     @property
     def has_key(self) -> bool:
         return bool(self._primary_key or self.find("id"))
+
+    def is_keyed_by(self, columns: Sequence[Column]) -> bool:
+        """Whether they are sure to be distinct and not NULL. A primary key does not bind a table's heirs."""
+        return {*columns} == {*self._primary_key} and not self._inherited
 
     def key(self, name: str | None, argument: str = "key") -> list[Column]:
         if name is not None:
