@@ -51,9 +51,10 @@ def test_text_and_json_find_the_match(ix):
 
 def test_common_words_tell_apart_the_rows_that_share_a_rare_one(db):
     db.execute(
-        """CREATE TABLE t AS SELECT id, CASE WHEN id < 200 THEN 'zebra ' ELSE '' END || left(md5(id::text), 5)
-           || CASE WHEN id >= 199 THEN ' north road' ELSE ' hill' END AS name
-           FROM generate_series(0, 29999) id; ALTER TABLE t ADD PRIMARY KEY (id); SELECT create_block_index('t', 't')"""
+        """CREATE TABLE t AS SELECT id, concat_ws(' ', CASE WHEN id < 200 THEN 'zebra' END,
+             left(md5(id::text), 5), CASE WHEN id >= 199 THEN 'north road' ELSE 'hill' END) AS name
+           FROM generate_series(0, 29999) id;
+           ALTER TABLE t ADD PRIMARY KEY (id); SELECT create_block_index('t', 't')"""
     )
     assert db.value("SELECT id FROM block_lookup('t', 'zebra north road', 1)") == "199"
 

@@ -4,7 +4,7 @@ import sys
 
 from pgentity_engine import __version__
 from pgentity_engine.call import Call
-from pgentity_engine.device import choose_device, fast_dtype, require_one_faiss
+from pgentity_engine.device import choose_device, fast_dtype, gains_by_int8, require_one_faiss
 from pgentity_engine.distribution.address import approach
 from pgentity_engine.job import Job
 
@@ -14,10 +14,13 @@ def describe(call: Call) -> dict[str, str]:
     from pgentity_engine.pairing.exact import choose_search  # A double install may not even import.
 
     device = choose_device(call.job)
+    precision = (
+        "int8 for linking" if gains_by_int8(device) else str(fast_dtype(device)).removeprefix("torch.")
+    )
     return {
         "engine": f"{__version__} on {sys.executable}",
         "threads": str(call.job.settings["threads"]),
-        "PyTorch device": f"{device}, {str(fast_dtype(device)).removeprefix('torch.')}",
+        "PyTorch device": f"{device}, {precision}",
         "vector search": f"{choose_search(call.job).name}, with {package}",
     } | ({"cluster": _cluster(call.job)} if call.job.settings["ray_address"] else {})
 

@@ -49,13 +49,15 @@ def warm() -> None:
     """Runs every kernel once, which loads it or compiles it."""
     from pgentity_engine import clustering
     from pgentity_engine.blocking.direct import rehearse
-    from pgentity_engine.embedders import spelling
+    from pgentity_engine.embedders import spelling as spelling_vectors
     from pgentity_engine.indexing.operations import rehearse_lookup
+    from pgentity_engine.linking import spelling as near_spellings
 
     rehearse()
     rehearse_lookup()
     clustering.rehearse()
-    spelling.rehearse()
+    spelling_vectors.rehearse()
+    near_spellings.rehearse()
 
 
 if __name__ == "__main__":

@@ -43,7 +43,7 @@ class Stored:
 
 def pack_strings(strings: list[str]) -> np.ndarray:
     """Strings as one tensor. PostgreSQL's text cannot hold the NUL that ends each."""
-    return np.frombuffer("".join(string + "\0" for string in strings).encode(), np.uint8)
+    return np.frombuffer("\0".join([*strings, ""]).encode(), np.uint8)
 
 
 def unpack_strings(packed: np.ndarray) -> list[str]:

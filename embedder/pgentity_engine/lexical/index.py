@@ -33,7 +33,7 @@ def _letters(words: Words, column_weights: np.ndarray) -> float:
 def rarities(records: int, counts: np.ndarray, shared: np.ndarray) -> tuple[float, np.ndarray]:
     rarest = float(np.log1p(records))
     by_count = np.float32(rarest + 0.5) - np.log1p(np.arange(counts.max() + 1), dtype=np.float32)
-    return rarest, np.outer(by_count, np.float32([_ONE_SIDED, 1])).take(2 * counts + shared)
+    return rarest, np.outer(by_count, np.array([_ONE_SIDED, 1], np.float32)).take(2 * counts + shared)
 
 
 class Index:

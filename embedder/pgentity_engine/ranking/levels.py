@@ -41,7 +41,7 @@ def _levels(logits: np.ndarray, cosines: np.ndarray) -> list[np.ndarray]:
 @kernel
 def _count(records: np.ndarray, levels: np.ndarray, counts: np.ndarray) -> None:
     for row in range(len(records)):
-        best = second = 0
+        best = second = np.int64(0)
         for place, record in enumerate(records[row]):
             if record >= 0:
                 level = np.int64(levels[row, place])
