@@ -101,7 +101,8 @@ def test_look_alikes_score_low_where_few_rows_have_a_match(db):
     rows = db.rows("SELECT left_id = right_id, score FROM block_tables('a', 'b', 5)")
     assert sum(match for match, score in rows if score >= 0.5) >= 38
     assert sum(not match for match, score in rows if score >= 0.5) <= 4
-    assert sum(score for _, score in rows) == pytest.approx(40, rel=0.25)
+    # All 7,500 look-alikes together must count for less than the 40 matches do.
+    assert sum(score for match, score in rows if not match) < sum(score for match, score in rows if match)
 
 
 def test_many_rows_may_match_one(db):

@@ -95,6 +95,7 @@ def test_each_role_sees_its_own_jobs_running_and_queued(loaded):
     one, other = loaded.role(), loaded.role()
     loaded.execute("GRANT SELECT ON slow TO PUBLIC")
     listed = "SELECT pid, role, database, function, state, started_at >= queued_at FROM pgentity.jobs"
+    eventually(lambda: not loaded.rows(listed))
     with configured(loaded, workers=2), loaded.connect() as first, loaded.connect() as second:
         pids = [first.info.backend_pid, second.info.backend_pid]
         with ThreadPoolExecutor(2) as threads:
