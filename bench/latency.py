@@ -9,7 +9,7 @@ from time import perf_counter, sleep
 import psutil
 import psycopg
 
-from bench import harness, peers
+from bench import harness
 from bench.datasets import Table, load
 from bench.harness import print_row
 from bench.large import generated
@@ -36,10 +36,6 @@ def _small_calls(server: Server) -> None:
         )
         warm = statistics.median(_new_connection(server, _BLOCK) for _ in range(9))
         print_row(f"{dataset.name}, new connection, median of 9", f"{warm:.3f}")
-        for peer in (peers.bm25s, peers.sparse_dot_topn):
-            print_row(
-                f"{dataset.name}, {peer.__name__}", f"{peers.run_library(peer, dataset, 10, 60).seconds:.3f}"
-            )
 
 
 def _cancel(server: Server) -> None:
