@@ -66,7 +66,7 @@ def main() -> None:
     parser.add_argument("sets", nargs="*")
     parser.add_argument("--method", default="auto")
     parser.add_argument("--thin", type=float)
-    args = parser.parse_args()
+    args = parser.parse_intermixed_args()
     if args.thin:
         _thin(args.sets or [*baselines()], args.rankers, args.thin)
         return
