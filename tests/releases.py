@@ -14,7 +14,7 @@ ROOT = Path(__file__).parents[1]
 _FOLDERS = ("client", "embedder", "plpython", "sql", "tests")
 
 #: The commit of each released version. Each needs scripts sql/pgentity--OLD--NEW.sql that lead to this one.
-RELEASES: dict[str, str] = {}
+RELEASES = {"0.1.0": "e8322de8873a31506b9908db5c189a46353f504b"}
 #: Stands for a release, so that the way of upgrading is tested whether or not there is one.
 REHEARSAL = "0.0.1"
 

@@ -3,4 +3,4 @@
 Backends import the modules that `pgentity.installation` lists, so those follow pgentity_plpython's rules.
 """
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"

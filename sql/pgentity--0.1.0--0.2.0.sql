@@ -1,0 +1,1 @@
+\echo Use "ALTER EXTENSION pgentity UPDATE" to load this file. \quit
