@@ -95,6 +95,27 @@ BEGIN ATOMIC
   WHERE CASE WHEN p.error IS NULL THEN true ELSE pgentity.raise(p.error) END;
 END;
 
+-- True, or else an error. On its way into Python, a text costs ten times its size, so a long one is checked first.
+-- Its callers have a generic plan, as the planner too would make many copies of the text.
+CREATE FUNCTION pgentity.within_limit(argument text, value text) RETURNS boolean
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+  IF octet_length(value) > 100000 THEN
+    PERFORM FROM pgentity.read('limit_length', jsonb_build_object('argument', argument, 'length', length(value)));
+  END IF;
+  RETURN true;
+END
+$$;
+
+-- A value as text that reads back the same under any settings.
+CREATE FUNCTION pgentity.as_text(value anyelement) RETURNS text LANGUAGE plpgsql STABLE STRICT PARALLEL SAFE
+SET DateStyle = ISO SET IntervalStyle = postgres SET TimeZone = 'UTC' SET extra_float_digits = 1
+SET bytea_output = hex AS $$
+BEGIN
+  RETURN pg_catalog.format('%s', value);
+END
+$$;
+
 CREATE FUNCTION pgentity.configure(name text, value text) RETURNS void LANGUAGE sql VOLATILE
 BEGIN ATOMIC
   SELECT pgentity.write('configure', jsonb_build_object('name', name, 'value', value));

@@ -25,11 +25,12 @@ END;
 CREATE FUNCTION link_entities(
   input text, linker text DEFAULT NULL, min_score float8 DEFAULT NULL, top int DEFAULT 1)
 RETURNS TABLE (mention text, start_pos int, length int, entity_id text, title text, score float8, rank int)
-LANGUAGE sql STABLE
+LANGUAGE sql STABLE SET plan_cache_mode = force_generic_plan
 BEGIN ATOMIC
   SELECT l.mention, l.start_pos, l.length, l.entity_id, l.title, l.score, l.rank
   FROM pgentity.links('link_entities', jsonb_build_object(
-    'text', input, 'linker', linker, 'min_score', min_score, 'top', top)) l;
+    'text', input, 'linker', linker, 'min_score', min_score, 'top', top)) l
+  WHERE pgentity.within_limit('input', input);
 END;
 COMMENT ON FUNCTION link_entities IS
   'The mentions in a text, each with the entity that it most likely means, or with the top few.';

@@ -70,10 +70,11 @@ END;
 
 CREATE FUNCTION embed_mentions(input text, linker text DEFAULT NULL, min_score float8 DEFAULT NULL)
 RETURNS TABLE (mention text, start_pos int, length int, entity_id text, score float8, embedding vector, version int)
-LANGUAGE sql STABLE
+LANGUAGE sql STABLE SET plan_cache_mode = force_generic_plan
 BEGIN ATOMIC
   SELECT m.mention, m.start_pos, m.length, m.entity_id, m.score, m.embedding, m.version
-  FROM pgentity.mention_vectors(jsonb_build_object('text', input, 'linker', linker, 'min_score', min_score)) m;
+  FROM pgentity.mention_vectors(jsonb_build_object('text', input, 'linker', linker, 'min_score', min_score)) m
+  WHERE pgentity.within_limit('input', input);
 END;
 COMMENT ON FUNCTION embed_mentions IS
   'The mentions in a text, each with a contextual vector that can be compared with those of embed_entities.';

@@ -31,7 +31,11 @@ def limit_pairs(session: Session, k: int, left_rows: int, right_rows: int) -> No
 
 
 def limit_text(session: Session, argument: str, text: str) -> None:
-    require_within(session.settings, "max_text_length", len(text), argument + " has {} characters")
+    limit_length(session, argument, len(text))
+
+
+def limit_length(session: Session, argument: str, length: int) -> None:
+    require_within(session.settings, "max_text_length", length, argument + " has {} characters")
 
 
 def optional_number(name: str, value: Any) -> float | None:

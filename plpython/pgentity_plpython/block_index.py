@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from pgentity_engine.errors import Error
 from pgentity_engine.light_json import dumps
 from pgentity_plpython import queries, store
 from pgentity_plpython.change_log import ChangeLog
+from pgentity_plpython.following import Following
+from pgentity_plpython.indexed_table import IndexedTable, bad_keys, locators_of
 from pgentity_plpython.sides import Side
-from pgentity_plpython.stored_index import KIND, Source, StoredIndex
-from pgentity_plpython.tables import Table, any_null, records_at_once
+from pgentity_plpython.stored_index import KIND, StoredIndex, table_named
+from pgentity_plpython.tables import Table, records_at_once
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -22,7 +25,6 @@ _DELTA_SHARE = 0.1
 # What was learned stands until the table has grown by this factor.
 _OUTGROWN = 2
 _PIECE_KEYS = 5000
-_MOST_MISSED = 50_000
 _SLOW_TO_SCAN = 10_000
 
 
@@ -36,8 +38,7 @@ def create_block_index(
 ) -> Iterator[list[str]]:
     table = Table(session, source, "source")
     store.claim(session, name, KIND)
-    log = ChangeLog(session, name)
-    log.require_followable(table)
+    _refuse_takeover(name, table)
     side = Side(table, {"columns": columns, "key": key})
     about = {
         "source": table.path,
@@ -46,10 +47,13 @@ def create_block_index(
         "named": side.named,
         "examples": examples is not None,
     }
-    indexed = Source(table, side.key, side.columns)
+    indexed, log = IndexedTable(table, side.key, side.columns), ChangeLog(session, name)
+    following = Following(indexed, log)
+    following.take_changes()
     summary = _build(
         name, indexed, log, about, examples=Table(session, examples, "examples") if examples else None
     )
+    following.finish(patience="10 min")
     sql = "SELECT FROM pg_catalog.pg_index WHERE indrelid = $1::pg_catalog.oid AND indkey[0] = $2::int"
     if summary["rows"] > _SLOW_TO_SCAN and not any(
         session.query(sql, str(table.oid), str(it.number)) for it in side.key
@@ -58,44 +62,54 @@ def create_block_index(
     yield [dumps(summary)]
 
 
+def _refuse_takeover(name: str, table: Table) -> None:
+    """Schemas often stand for environments, as dbt's targets do, and all share the names of models."""
+    sql = """SELECT summary #>> '{source,0}' AS schema, summary #>> '{source,1}' AS name
+             FROM pgentity.own_model WHERE name = $1 AND summary #>> '{source,0}' <> $2"""
+    for other in table.session.query(sql, name, table.path[0]):
+        if table_named(table.session, **other):
+            raise Error(
+                f'block index "{name}" is on "{other["schema"]}.{other["name"]}", in another schema',
+                "Choose another name, or call drop_model first.",
+                "42710",
+            )
+
+
 def refresh_block_index(session: Session, name: str) -> Iterator[list[str]]:
     name = store.find_claimed(session, name, KIND).name
     index = StoredIndex(session, name)
-    source, about = index.source(), index.summary
-    index.log.require_followable(source.table)
-    keys = index.log.take()
-    known = None not in keys and index.log.watches(source.table, source.key, source.columns)
-    rebuilt = not known or index.delta_keys + len(keys) > _DELTA_SHARE * about["rows"]
+    source, news = index.source(), index.news()
+    following = Following(source, index.log)
+    keys = following.take_changes()
+    rebuilt = keys is None or news.delta_keys + len(keys) > _DELTA_SHARE * index.summary["rows"]
     if rebuilt:
-        _build(name, source, index.log, about, index)
-    else:
+        _build(name, source, index.log, index.summary, index)
+    elif keys:
         for start in range(0, len(keys), _PIECE_KEYS):
-            piece = keys[start : start + _PIECE_KEYS]
-            rows = source.read(piece, {"locator": source.locator, "record": source.record})
-            index.extend_delta(
-                dict.fromkeys(source.respelt(piece)) | {it["locator"]: it["record"] for it in rows}
-            )
-        index.log.detach(apart_from=source.table)
-    yield [dumps({"name": name, "changed": len(keys) if known else None, "rebuilt": rebuilt})]
+            rows = source.read(piece := keys[start : start + _PIECE_KEYS], source.stored)
+            records = {row["locator"]: row["record"] for row in rows if row["key"] is not None}
+            news.extend_delta(dict.fromkeys(source.respelt(piece)) | records)
+            index.log.add(locators_of(bad_keys(rows).values()))
+    following.finish(patience="10 s")
+    yield [dumps({"name": name, "changed": None if keys is None else len(keys), "rebuilt": rebuilt})]
 
 
 def _build(
     name: str,
-    source: Source,
+    source: IndexedTable,
     log: ChangeLog,
     about: dict[str, Any],
     previous: StoredIndex | None = None,
     examples: Table | None = None,
 ) -> dict[str, Any]:
-    """Any triggers are made last, so that the table's writers do not wait for the engine."""
-    table, session = source.table, source.table.session
-    writes = None
-    if not log.watches(table, source.key, source.columns):
-        log.require_fresh_snapshots()
-        writes = _Writes(source)
-    log.take()
+    session = source.table.session
     spool, side = session.spool(), {"columns": about["columns"], "named": about["named"]}
-    rows = source.copy(spool, {"record": source.record, "locator": source.locator})
+    copied = source.copy(spool, "right", source.stored)
+    rows, bad = copied.count, [*copied.bad.values()]
+    if bad and not previous:
+        raise source.table.bad_key(source.key, bad[0]["key"])
+    # Rows with a bad key stay in the log until it is mended, so that look-ups see all of them.
+    log.add(locators_of(bad))
     arguments: dict[str, Any] = {
         "k": 10,
         "options": {},
@@ -110,15 +124,10 @@ def _build(
     kept = {field: value for field, value in about.items() if field not in ("name", "version")}
     learned = {} if "index" in arguments else {"learned_from": rows, **reply.summary, **chosen}
     reply.summary = kept | learned | {"rows": rows}
-    summary = store.add_version(session, name, KIND, reply)
-    if writes:
-        log.attach(table, source.key, source.columns)
-        log.add(writes.since())
-    log.detach(apart_from=table)
-    return summary
+    return store.add_version(session, name, KIND, reply)
 
 
-def _copy_examples(examples: Table, source: Source, spool: Spool) -> dict[str, str]:
+def _copy_examples(examples: Table, source: IndexedTable, spool: Spool) -> dict[str, str]:
     """Returns what they settle of the summary."""
     textual = [it for it in source.columns if source.table.render.type(it.type)["textual"]]
     text_column = (textual or source.columns)[0].name
@@ -131,31 +140,3 @@ def _copy_examples(examples: Table, source: Source, spool: Spool) -> dict[str, s
         spool.write_strings("left.record", [row["record"] for row in rows])
     as_text = any(not source.table.find(it.name) for it in examples.content(None, key, "columns"))
     return {"text_column": text_column} if as_text else {}
-
-
-class _Writes:
-    """Finds the rows that are written from now on, by the transactions that they came from.
-
-    Deleted rows need no finding, as a look-up reads what it returns from the table.
-    """
-
-    def __init__(self, source: Source) -> None:
-        self._source, session = source, source.table.session
-        sql = "SELECT pg_catalog.pg_snapshot_xmin(pg_catalog.pg_current_snapshot())::pg_catalog.xid AS oldest"
-        self._oldest = session.query(sql)[0]["oldest"]
-        self._recent = (
-            f"FROM {source.table.quoted} t WHERE pg_catalog.age(t.xmin) <= pg_catalog.age($1::pg_catalog.xid)"
-        )
-        seen = session.query(
-            f"SELECT DISTINCT t.xmin::pg_catalog.text AS writer {self._recent}", self._oldest
-        )
-        self._seen = dumps([row["writer"] for row in seen])
-
-    def since(self) -> list[str | None]:
-        source = self._source
-        sql = f"""SELECT CASE WHEN NOT {any_null(source.key)} THEN {source.locator} END AS locator
-                  {self._recent} AND t.xmin::pg_catalog.text NOT IN
-                    (SELECT pg_catalog.json_array_elements_text($2::pg_catalog.json))
-                  LIMIT {_MOST_MISSED + 1}"""
-        keys = [row["locator"] for row in source.table.session.query(sql, self._oldest, self._seen)]
-        return keys if len(keys) <= _MOST_MISSED else [None]

@@ -9,7 +9,7 @@ from pgentity_engine.interval import Interval
 from pgentity_engine.light_json import dumps
 from pgentity_engine.settings import require_within
 from pgentity_plpython import models, store, versions
-from pgentity_plpython.arguments import options_object
+from pgentity_plpython.arguments import limit_length, options_object
 from pgentity_plpython.dense import RESERVED, TRAINED, trained_columns
 from pgentity_plpython.tables import Table, record_of, records_at_once
 from pgentity_plpython.vector_column import VectorColumn, build_index, places
@@ -65,6 +65,7 @@ def embed(session: Session, values: list[Any], embedder: str) -> list[list[str]]
     if any(isinstance(value, list) for value in values):
         raise InputError("input must be an array of one dimension")
     require_within(session.settings, "max_columns", len(values), "input has {} values")
+    limit_length(session, "input", sum(len(value or "") for value in values))
     model = versions.for_queries(session, embedder, "embedder")
     record = record_of(values)
     if (model.digest, record) not in _last_embedded:

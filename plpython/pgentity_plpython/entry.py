@@ -25,6 +25,7 @@ _MODULES = {
     "report": ("report",),
     "block_index": ("create_block_index", "refresh_block_index"),
     "lookup": ("block_lookup",),
+    "arguments": ("limit_length",),
     "embedding": ("train_embedder", "embed", "embed_table", "stale_vectors"),
     "linker_training": ("train_linker", "tune_linker", "extend_linker", "compress_linker"),
     "linking": (

@@ -8,12 +8,14 @@ from pgentity_engine.errors import InputError
 from pgentity_engine.light_json import dumps
 from pgentity_plpython import queries
 from pgentity_plpython.arguments import limit_pairs, limit_text, neighbour_count, optional_number
+from pgentity_plpython.backlog import Backlog
+from pgentity_plpython.indexed_table import Copied
 from pgentity_plpython.stored_index import StoredIndex
 from pgentity_plpython.tables import Table, as_table, records_at_once
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterator
+    from collections.abc import Generator, Iterator
     from typing import Any
 
     from pgentity_engine.wire import Spool
@@ -24,6 +26,8 @@ if TYPE_CHECKING:
 _SCALES = (1, 8, 64)
 _PAIRS_AT_ONCE = 100_000
 _QUICK_ROWS = 60_000
+# Under row security, scores are learned from so many of the caller's rows, which each look-up must read.
+_VISIBLE_ROWS = 2000
 
 
 def block_lookup(
@@ -88,16 +92,16 @@ class _Search:
 
     def __init__(self, index: StoredIndex, k: Any, min_score: Any, options: dict[str, Any]) -> None:
         self.index, self.source, self._session = index, index.source(), index.session
-        if not index.log.follows(self.source.table):
-            raise index.stale(
-                f'"{self.source.table.name}" has been replaced, or its triggers or partitions changed'
-            )
+        self._backlog = Backlog(index, self.source, one_snapshot=not self._session.writes)
+        self._delta = self._backlog.news.delta
+        self._visible = self.source.first_records(_VISIBLE_ROWS) if self._backlog.secured else None
         self.fields = {"record": self.source.record}
         self._k = neighbour_count(self._session, k)
-        side = {"columns": index.summary["columns"], "named": False}
+        side = {"columns": index.summary["columns"], "named": index.summary["named"]}
         self._arguments = {
             "index": index.base.digest,
-            "delta": index.delta and index.delta.digest,
+            "delta": self._delta and self._delta.digest,
+            "examples": index.summary["examples"],
             "k": k,
             "min_score": optional_number("min_score", min_score),
             "options": {"exact": options.get("exact", False)},
@@ -107,34 +111,55 @@ class _Search:
 
     def run(self, asked: list[tuple[str, str]]) -> Iterator[list[str]]:
         """Takes the keys and records of the queries, in key order."""
-        changed = self.index.changed
-        if None in changed:
-            self._session.notice(
-                f'block index "{self.index.name}" is too far behind to help, so the whole table is read.'
-                f" {self.index.refresh_hint}"
-            )
-        for scale in () if None in changed else _SCALES:
-            short, step = [], _PAIRS_AT_ONCE // (max(self._k, 10) * scale) + 1
-            for part in (asked[start : start + step] for start in range(0, len(asked), step)):
-                reply = self._by_proposals(part, scale, changed)
-                yield from reply.rows()
-                short += [part[row] for row in reply.summary]
-            asked = short
+        if self._visible is None or len(self._visible) == _VISIBLE_ROWS:
+            asked = yield from self._by_index(asked)
         if asked:
             spool = self._spool(asked)
-            rows = self.source.copy(spool, self.fields)
-            yield from self._engine("score", spool, rows + len(asked) * self._k, scale=1).rows()
+            copied = self.source.copy(spool, "right", self.fields)
+            yield from self._score(spool, copied, copied.count + len(asked) * self._k, scale=1).rows()
 
-    def _by_proposals(self, asked: list[tuple[str, str]], scale: int, changed: list[str | None]) -> Reply:
+    def _by_index(self, asked: list[tuple[str, str]]) -> Generator[list[str], None, list[tuple[str, str]]]:
+        """Returns the queries for which the whole table must be read."""
+        unlogged = self._backlog.unlogged()
+        for scale in _SCALES:
+            short, step = [], _PAIRS_AT_ONCE // (max(self._k, 10) * scale) + 1
+            for start in range(0, len(asked), step):
+                part = asked[start : start + step]
+                if unlogged is None or not (reply := self._by_proposals(part, scale, unlogged)):
+                    quoted = self.index.name.replace("'", "''")
+                    self._session.notice(
+                        f'block index "{self.index.name}" is too far behind to help, so the whole table is'
+                        f" read. Its owner can run: SELECT refresh_block_index('{quoted}');"
+                    )
+                    return short + asked[start:]
+                yield from reply.rows()
+                short += [part[row] for row in reply.summary["short"]]
+            asked = short
+        return asked
+
+    def _by_proposals(
+        self, asked: list[tuple[str, str]], scale: int, unlogged: list[str | None]
+    ) -> Reply | None:
         work, spool = len(asked) * self._k * scale, self._spool(asked)
+        self._backlog.announce(spool)
         proposals = self._engine("propose", spool, work, scale=scale).spool
+        if self._backlog.lend(spool, proposals):
+            proposals = self._engine("propose", spool, work, scale=scale).spool
+        if (logged := self._backlog.logged(proposals)) is None:
+            return None
         keys = proposals.strings("keys")
-        rows = self.source.read(keys + changed, self.fields)
+        rows = self.source.read(keys + logged + unlogged, self.fields)
         spool.write("proposals", next(proposals.frames("proposals")))
         spool.write("right.place", b"".join([row["place"].to_bytes(8, sys.byteorder) for row in rows]))
-        for field in ("key", *self.fields):
-            spool.write_strings(f"right.{field}", [row[field] for row in rows])
-        return self._engine("score", spool, work, scale=scale, proposed=len(keys))
+        return self._score(spool, Copied(spool, "right", [rows]), work, scale=scale, proposed=len(keys))
+
+    def _score(self, spool: Spool, copied: Copied, work: int, **arguments: Any) -> Reply:
+        if self._visible:
+            spool.write_strings("visible", self._visible)
+        reply = self._engine("score", spool, work, bad_rows=[*copied.bad], **arguments)
+        for row in reply.summary["bad_matches"]:
+            raise self.source.table.bad_key(self.source.key, copied.bad[row]["key"])
+        return reply
 
     def _spool(self, asked: list[tuple[str, str]]) -> Spool:
         spool = self._session.spool()
@@ -143,7 +168,7 @@ class _Search:
         return spool
 
     def _engine(self, operation: str, spool: Spool, work: int, **arguments: Any) -> Reply:
-        parts = [it for it in (self.index.base, self.index.delta) if it]
+        parts = [it for it in (self.index.base, self._delta) if it]
         return self._session.run(
             f"{operation}_rows", self._arguments | arguments, spool, quick=work < _QUICK_ROWS, models=parts
         )

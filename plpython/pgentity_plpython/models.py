@@ -73,6 +73,11 @@ def find(session: Session, name: str | None, kind: str | None = None) -> Model:
         sql = "SELECT version FROM pgentity.model_versions WHERE name = $1 ORDER BY version"
         if kept := [str(row["version"]) for row in session.query(sql, bare)]:
             raise InputError(f'model "{bare}" has no version {version}', f"It has: {', '.join(kept)}.")
+        if session.query("SELECT WHERE pgentity.may_use_model($1)", bare):
+            raise InputError(
+                f'model "{bare}" was not restored, as the role that made the dump could not copy it',
+                "Train it again, or restore it from a superuser's dump.",
+            )
         if exists(session, bare):
             raise PrivilegeError(f'permission denied for model "{bare}"', "Its owner can call grant_model.")
         raise InputError(f'{kind or "model"} "{bare}" does not exist', "pgentity.models lists the models.")

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from pgentity_engine.errors import InputError
 from pgentity_engine.light_json import dumps
+from pgentity_plpython.rendering import TEXT
 from pgentity_plpython.tables import record_of, record_sql
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
-    from pgentity_plpython.stored_index import Source
+    from pgentity_plpython.indexed_table import IndexedTable
     from pgentity_plpython.tables import Column, Table
 
 _JSONB = 3802  # The type's fixed OID.
@@ -18,11 +19,11 @@ _JSONB = 3802  # The type's fixed OID.
 _RECAST = ("numeric", "float4", "float8", "timestamp", "timestamptz")
 
 
-def from_text(text: str, source: Source, text_column: str) -> str:
+def from_text(text: str, source: IndexedTable, text_column: str) -> str:
     return record_of([text if column.name == text_column else None for column in source.columns])
 
 
-def from_json(record: str, source: Source, text_column: str) -> str:
+def from_json(record: str, source: IndexedTable, text_column: str) -> str:
     """Columns of the table that are not indexed are passed over, so that to_jsonb of a whole row will do."""
     table = source.table
     if not record.startswith("{"):
@@ -47,7 +48,7 @@ def from_json(record: str, source: Source, text_column: str) -> str:
                 cast = f"({value} #>> '{{}}')::{table.render.name(column.type)}"
                 values.append(table.render.content(cast, column.type))
             else:
-                values.append(table.render.content(value, _JSONB))
+                values.append(table.condensed_sql(table.render.content(value, _JSONB), _JSONB))
         return table.session.query(f"SELECT {record_sql(values)} AS record", *parameters)[0]["record"]
 
     try:
@@ -60,7 +61,11 @@ def from_json(record: str, source: Source, text_column: str) -> str:
 
 
 def table_sql(
-    table: Table, columns: list[str] | None, key: Sequence[Column], source: Source, text_column: str | None
+    table: Table,
+    columns: list[str] | None,
+    key: Sequence[Column],
+    source: IndexedTable,
+    text_column: str | None,
 ) -> str:
     """The record of each row of a table. A column goes to its namesake, or else counts as free text.
 
@@ -74,9 +79,14 @@ def table_sql(
     for column, place in places.items():
         if place in source.columns or place is None or columns is not None:
             name = place.name if place and place in source.columns else text_column
-            parts.setdefault(name, []).append(table.content_sql(column))
+            parts.setdefault(name, []).append(table.value_sql(column))
     if not parts:
         hint = "Name them: columns => ARRAY['name']."
         raise InputError(f'relation "{table.name}" has no columns to compare with the index', hint)
-    joined = {name: f"pg_catalog.array_to_string(ARRAY[{', '.join(it)}], ' ')" for name, it in parts.items()}
+    joined = {
+        name: table.condensed_sql(f"pg_catalog.array_to_string(ARRAY[{', '.join(it)}], ' ')", TEXT)
+        if it[1:]
+        else it[0]
+        for name, it in parts.items()
+    }
     return record_sql([joined.get(column.name, "NULL") for column in source.columns])

@@ -11,12 +11,16 @@ if TYPE_CHECKING:
 VECTORS = ("vector", "halfvec", "sparsevec")
 # Types with lower OIDs are PostgreSQL's own and never change, so a process looks each up once.
 _FIRST_CHANGEABLE = 10_000
+TEXT = 25  # The type's fixed OID.
+# The bytes of a UTF-8 character after its first, for a regular expression.
+_LATER = r"\\x80-\\xbf"
 _built_in: dict[int, dict[str, Any]] = {}
 
 _TYPE = """
 SELECT t.typname AS name, t.typtype AS kind, t.typbasetype AS base, t.typrelid AS fields,
        pg_catalog.format('%s.%I', t.typnamespace::pg_catalog.regnamespace, t.typname) AS quoted,
        CASE WHEN t.typcategory = 'A' THEN t.typelem END AS element, t.typcategory = 'S' AS textual,
+       t.typlen = -1 AS varying, pg_catalog.getdatabaseencoding() = 'SQL_ASCII' AS in_bytes,
        (SELECT r.rngsubtype FROM pg_catalog.pg_range r WHERE r.rngtypid = t.oid) AS bound,
        (SELECT r.rngtypid FROM pg_catalog.pg_range r WHERE r.rngmultitypid = t.oid) AS range
 FROM pg_catalog.pg_type t WHERE t.oid = $1::pg_catalog.oid
@@ -40,6 +44,10 @@ _JSON_LEAVES = """(SELECT pg_catalog.string_agg(leaf OPERATOR(pg_catalog.#>>) '{
   FROM pg_catalog.jsonb_path_query({0}::pg_catalog.jsonb,
     'strict $.** ? (@.type() != "object" && @.type() != "array")') leaf)"""
 
+# The type json admits escapes that stand for no character: NUL, and half of a surrogate pair.
+_CLEAN_JSON = r"""pg_catalog.regexp_replace(pg_catalog.replace({0}::pg_catalog.text, E'\\\\', E'\\u005c'),
+  E'\\\\u0000|\\\\ud[89ab]..(?!\\\\ud[c-f])|(?<!\\\\ud[89ab]..)\\\\ud[c-f]..', ' ', 'gi')"""
+
 _EXACT = {
     "date": _ISO,
     "timestamp": _ISO,
@@ -57,7 +65,7 @@ _CONTENT = {
     "timestamptz": f"pg_catalog.replace({_UTC}, ' 00:00:00', '')",
     "float4": _NUMBER,
     "float8": _NUMBER,
-    "json": _JSON_LEAVES,
+    "json": _JSON_LEAVES.replace("{0}", _CLEAN_JSON),
     "jsonb": _JSON_LEAVES,
 }
 
@@ -97,6 +105,30 @@ class Renderer:
     def exact(self, value: str, oid: int) -> str:
         """Text that casts back to the value."""
         return _EXACT.get(self.type(oid)["name"], "{0}::pg_catalog.text").format(value)
+
+    def lasting(self, value: str, oid: int) -> str:
+        """Like `exact`, and also under another session's settings. It needs the extension."""
+        found = self.type(oid)
+        swayed = (
+            found["element"] or found["kind"] in "crm" or found["name"] in ("interval", "float4", "float8")
+        )
+        return f"pgentity.as_text({value})" if swayed else self.exact(value, oid)
+
+    def may_be_long(self, oid: int) -> bool:
+        return bool(self.type(oid)["varying"] and self.type(oid)["name"] != "numeric")
+
+    def start(self, text: str, length: int) -> str:
+        """SQL_ASCII counts bytes, so there the last character, which may have been cut, is left out."""
+        if not self.type(TEXT)["in_bytes"]:
+            return f"pg_catalog.substr({text}, 1, {length})"
+        cut = f"pg_catalog.substr({text}, 1, {length + 1})"
+        return f"pg_catalog.regexp_replace({cut}, E'[^{_LATER}][{_LATER}]*$', '')"
+
+    def end(self, text: str, length: int) -> str:
+        end = f"pg_catalog.right({text}, {length})"
+        return (
+            f"pg_catalog.regexp_replace({end}, E'^[{_LATER}]+', '')" if self.type(TEXT)["in_bytes"] else end
+        )
 
     def by_value(self, value: str, oid: int) -> str:
         """Text that is the same for equal values, such as 1.5 and 1.50."""

@@ -11,6 +11,8 @@ from pgentity_plpython.reply import Reply
 class Session(Protocol):
     #: Those of `pgentity_engine.settings`.
     settings: dict[str, Any]
+    #: Whether the call may write. If not, all its statements see one snapshot.
+    writes: bool
 
     def query(self, sql: str, *parameters: str | bytes | None) -> list[dict[str, Any]]:
         """Runs a statement on the catalogues, as the caller. $1, $2 and so on are text, or else bytea."""

@@ -23,14 +23,18 @@ _AS_IS = ("UTF8", "SQL_ASCII")
 
 
 def _encodable(sql: str) -> str:
-    """PL/Python hands over a query as UTF-8 whatever the database's encoding, so names go as escapes."""
+    """PL/Python hands over a query as UTF-8 whatever the database's encoding, so only ASCII is sent."""
     if sql.isascii() or plpy.execute("SELECT pg_catalog.getdatabaseencoding() AS it")[0]["it"] in _AS_IS:
         return sql
     import re
 
     def escape(quoted: re.Match[str]) -> str:
-        if quoted[0].isascii() or quoted[0][0] == "'":
+        if quoted[0].isascii():
             return quoted[0]
+        if quoted[0][0] == "'":
+            return "E" + "".join(
+                it if it.isascii() and it != "\\" else f"\\U{ord(it):08X}" for it in quoted[0]
+            )
         return "U&" + "".join(it if it.isascii() and it != "\\" else f"\\+{ord(it):06X}" for it in quoted[0])
 
     return re.sub("""(?:'[^']*')+|(?:"[^"]*")+""", escape, sql)
@@ -40,7 +44,7 @@ class Statements:
     """SQL has pinned search_path, so that no operator of the caller's can sway a check."""
 
     def __init__(self, search_path: str, writes: bool) -> None:
-        self._search_path, self._writes = search_path, writes
+        self._search_path, self.writes = search_path, writes
         self._snapshot: Any = None
 
     def query(self, sql: str, *parameters: str | bytes | None) -> list[dict[str, Any]]:
@@ -69,7 +73,7 @@ class Statements:
 
     def _in_snapshot(self, work: Callable[[], T]) -> T:
         """A function that writes gets a new snapshot for each statement, but a cursor keeps its own."""
-        if not self._writes:
+        if not self.writes:
             return work()
         if self._snapshot is None:
             self._snapshot = plpy.cursor(_SNAPSHOT)

@@ -18,6 +18,14 @@ _LONGEST_NAME = 200
 #: The newest versions of an embedder or a linker stay, though nothing uses them.
 KEPT_VERSIONS = 3
 
+_CLAIM = "INSERT INTO pgentity.model_claim (name) VALUES ($1)"
+# A restore can bring a guard or triggers with no model, and a busy table keeps a dropped index's triggers.
+_REMAINS = """
+SELECT WHERE CASE WHEN pgentity.model_guard($1) IS NOT NULL
+  THEN pgentity.owns_model($1) AND NOT EXISTS (SELECT FROM pgentity.own_model WHERE name = $1)
+  ELSE EXISTS (SELECT FROM pg_trigger
+               WHERE starts_with(tgname, 'pgentity_' || right(pgentity.guard_name($1), 32))) END
+"""
 _VERSION_LOCK = "pg_catalog.hashtext('pgentity.version'), pg_catalog.hashtext($1 || '@' || $2)"
 
 
@@ -26,7 +34,7 @@ def claim(session: Session, name: str | None, kind: str) -> None:
     if not name or len(name) > _LONGEST_NAME:
         raise InputError(f"a model's name must have from 1 to {_LONGEST_NAME} characters")
     _refuse_version(name, "a version never changes")
-    session.query("INSERT INTO pgentity.model_claim (name) VALUES ($1)", name)
+    session.query(_CLAIM, name)
     _require_owner(session, name)
     for other in session.query(
         "SELECT kind FROM pgentity.own_model WHERE name = $1 AND kind <> $2", name, kind
@@ -125,15 +133,14 @@ def _delete(session: Session, name: str, version: str) -> None:
 
 
 def drop_model(session: Session, name: str | None) -> None:
-    model = find_claimed(session, name)
-    if version := split(name)[1]:
-        _drop_version(session, model.name, version)
-        return
-    if model.kind == "block_index":
-        from pgentity_plpython.change_log import ChangeLog
-
-        ChangeLog(session, model.name).remove()
-    session.query("DELETE FROM pgentity.own_model WHERE name = $1", name)
+    """An event trigger removes all that went with the guard."""
+    if session.query(_REMAINS, name):
+        session.query(_CLAIM, name)
+    else:
+        model = find_claimed(session, name)
+        if version := split(name)[1]:
+            _drop_version(session, model.name, version)
+            return
     session.query(f"DROP MATERIALIZED VIEW {_require_owner(session, name)}")
 
 

@@ -10,14 +10,15 @@ from pgentity_plpython.rendering import Renderer
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Sequence
+    from collections.abc import Iterator, Sequence
     from typing import Any
 
     from pgentity_engine.wire import Spool
     from pgentity_plpython.session import Session
 
-#: Only the start of a longer value is compared.
+#: A longer value is read `condensed`.
 LONGEST_VALUE = 4000
+_START, _END, _HASH = 3000, 980, 16
 ROWS_AT_ONCE = 10_000
 _VALUES_AT_ONCE = 25_000
 _MOST_ARGUMENTS = 90  # PostgreSQL's functions take 100.
@@ -139,15 +140,28 @@ class Table:
         return f"pg_catalog.substr({self.render.exact(column.sql, column.type)}, 1, {most})"
 
     def record_sql(self, columns: Sequence[Column]) -> str:
-        return record_sql([self.content_sql(column) for column in columns])
+        return record_sql([self.value_sql(column) for column in columns])
 
-    def content_sql(self, column: Column) -> str:
-        """Of a long text, only the start is fetched."""
-        value = self.render.content(column.sql, column.type)
-        if not self.render.type(column.type)["textual"]:
+    def value_sql(self, column: Column) -> str:
+        return self.condensed_sql(self.render.content(column.sql, column.type), column.type)
+
+    def condensed_sql(self, value: str, kind: int) -> str:
+        """What `condensed` would make of the content of a value of some type."""
+        if not self.render.may_be_long(kind):
             return value
-        long = f"pg_catalog.int4gt(pg_catalog.octet_length({value}), {LONGEST_VALUE})"
-        return f"CASE WHEN {long} THEN pg_catalog.substr({value}, 1, {LONGEST_VALUE}) ELSE {value} END"
+        # One that takes work to render is rendered once.
+        text = value if self.render.type(kind)["textual"] else "rendered.text"
+        digest = f"pg_catalog.encode(pg_catalog.sha256(pg_catalog.convert_to({text}, 'UTF8')), 'hex')"
+        parts = (
+            self.render.start(text, _START),
+            self.render.end(text, _END),
+            f"pg_catalog.left({digest}, {_HASH})",
+        )
+        long = f"pg_catalog.int4gt(pg_catalog.octet_length({text}), {LONGEST_VALUE})"
+        beyond = f"pg_catalog.textne(pg_catalog.substr({text}, {LONGEST_VALUE + 1}, 1), '')"
+        sql = f"""CASE WHEN {long} AND {beyond} THEN pg_catalog.concat_ws(' ', {", ".join(parts)})
+                  ELSE {text} END"""
+        return sql if text is value else f"(SELECT {sql} FROM (SELECT {value} AS text OFFSET 0) rendered)"
 
     def partition_sql(self, columns: Sequence[Column]) -> str:
         parts = [self.render.by_value(column.sql, column.type) for column in columns]
@@ -166,14 +180,9 @@ class Table:
         A field of type bytea, which must not be NULL, is written end to end.
         With a key, rows go in key order, `side.key` is written too, and a NULL or repeated key is refused.
         """
-        selected, order = dict(fields), ""
-        if key:
-            selected["key"] = f"CASE WHEN NOT {any_null(key)} THEN {self.key_sql(key)} END"
-            order = f" ORDER BY {', '.join(column.sql for column in key)}"
-        select = ", ".join(f'{sql} AS "{field}"' for field, sql in selected.items())
-        count, last, silence = 0, None, Interval()
-        for rows in self.session.batches(f"SELECT {select} FROM {self.quoted} t{order}", batch):
-            for field in selected:
+        count, last = 0, None
+        for rows in self.batches(fields, key, batch):
+            for field in rows[0]:
                 values = [row[field] for row in rows]
                 if isinstance(values[0], bytes):
                     spool.write(f"{side}.{field}", b"".join(values))
@@ -184,9 +193,23 @@ class Table:
                     last = values[-1]
                 spool.write_strings(f"{side}.{field}", values)
             count += len(rows)
+        return count
+
+    def batches(
+        self, fields: dict[str, str], key: Sequence[Column], size: int
+    ) -> Iterator[list[dict[str, Any]]]:
+        """With a key, rows come in its order, and have the field `key` too."""
+        selected, order = dict(fields), ""
+        if key:
+            selected["key"] = f"CASE WHEN NOT {any_null(key)} THEN {self.key_sql(key)} END"
+            order = f" ORDER BY {', '.join(column.sql for column in key)}"
+        select = ", ".join(f'{sql} AS "{field}"' for field, sql in selected.items())
+        count, silence = 0, Interval()
+        for rows in self.session.batches(f"SELECT {select} FROM {self.quoted} t{order}", size):
+            yield rows
+            count += len(rows)
             if silence.passed():
                 self.session.notice(f"reading {self.name}: {count:,} rows")
-        return count
 
     def check_lengths(self, values: list[str | None]) -> None:
         longest = max(map(len, filter(None, values)), default=0)
@@ -195,15 +218,20 @@ class Table:
 
     def check_keys(self, key: Sequence[Column], values: list[str | None], last: str | None) -> None:
         distinct = set(values)
-        what = f'key ({", ".join(column.name for column in key)}) of relation "{self.name}"'
-        hint = "Every row needs a key of its own. Fix the rows, or name another column with key =>."
         if None in distinct:
-            raise InputError(f"{what} is NULL in a row", hint, "22004")
+            raise self.bad_key(key, None)
         if len(distinct) < len(values) or last in distinct:
             from collections import Counter
 
-            ((repeated, _),) = Counter([last, *values]).most_common(1)
-            raise InputError(f'{what} has the value "{repeated}" more than once', hint)
+            raise self.bad_key(key, Counter([last, *values]).most_common(1)[0][0])
+
+    def bad_key(self, key: Sequence[Column], value: str | None) -> InputError:
+        """The error for a key that is NULL, or that has this value more than once."""
+        what = f'key ({", ".join(column.name for column in key)}) of relation "{self.name}"'
+        hint = "Every row needs a key of its own. Fix the rows, or name another column with key =>."
+        if value is None:
+            return InputError(f"{what} is NULL in a row", hint, "22004")
+        return InputError(f'{what} has the value "{value}" more than once', hint)
 
 
 def as_table(session: Session, given: Table | str | None, argument: str) -> Table:
@@ -220,9 +248,18 @@ def any_null(columns: Sequence[Column]) -> str:
     return f"pg_catalog.num_nulls({', '.join(column.sql for column in columns)})::pg_catalog.bool"
 
 
+def condensed(value: str) -> str:
+    """A long value as its start, its end and a hash, so that no two pass for copies of each other."""
+    if len(value) <= LONGEST_VALUE:
+        return value
+    from hashlib import sha256
+
+    return f"{value[:_START]} {value[-_END:]} {sha256(value.encode()).hexdigest()[:_HASH]}"
+
+
 def record_of(values: Sequence[str | None]) -> str:
     """What `record_sql` would make of these values."""
-    return SEPARATOR.join([(value or "")[:LONGEST_VALUE].replace(SEPARATOR, " ") for value in values])
+    return SEPARATOR.join([condensed(value or "").replace(SEPARATOR, " ") for value in values])
 
 
 def record_sql(values: Sequence[str]) -> str:

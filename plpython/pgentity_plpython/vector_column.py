@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from pgentity_engine.errors import Error, InputError, PrivilegeError
 from pgentity_engine.light_json import dumps, loads
-from pgentity_plpython import store, versions
+from pgentity_plpython import sealed, store, versions
 from pgentity_plpython.target import comment
 
 TYPE_CHECKING = False
@@ -48,6 +48,20 @@ SELECT FROM pg_catalog.pg_index i, pg_catalog.pg_opclass o, pg_catalog.pg_am m, 
 WHERE i.indrelid = $1::pg_catalog.oid AND a.attrelid = i.indrelid AND a.attname = $2
   AND i.indkey[0] = a.attnum AND i.indisvalid AND i.indpred IS NULL
   AND o.oid = i.indclass[0] AND o.opcname = 'vector_cosine_ops' AND m.oid = o.opcmethod AND m.amname = 'hnsw'
+"""
+# A stamp is added right after its vectors, which finds it even if they have been renamed since.
+_NEXT_STAMP = """
+SELECT name FROM (
+  SELECT attname AS name, col_description(attrelid, attnum) AS comment FROM pg_attribute
+  WHERE attrelid = $1::oid AND attnum > $2::int AND NOT attisdropped ORDER BY attnum LIMIT 1) next
+WHERE starts_with(comment, $3)
+"""
+_KEEPER = "~pgentity_keep_row"  # Triggers fire in the order of their names.
+# The tables that have a BEFORE UPDATE row trigger of the user's.
+_TRIGGERED = f"""
+SELECT tgrelid::text AS oid, tgrelid::regclass::text AS quoted, bool_or(tgname = '{_KEEPER}') AS kept
+FROM pgentity.family($1::oid) JOIN pg_trigger ON tgrelid = relation JOIN pg_class c ON c.oid = relation
+WHERE tgtype & 19 = 19 AND relkind <> 'p' GROUP BY tgrelid
 """
 # The subquery makes PostgreSQL parse the vectors once, and ANY makes it fetch the rows by address.
 _WRITE = """
@@ -96,11 +110,18 @@ def _header_sql(model: Model) -> str:
 
 def stamp_of(table: Table, column: Column) -> Column | None:
     """The stamp beside a column, if it holds vectors and the caller may read both."""
-    for stamp in table.columns:
-        if stamp.name == column.name + STAMP and stamp.readable and column.readable:
-            types = [table.render.type(it.type)["name"] for it in (column, stamp)]
-            return stamp if types == ["vector", "bytea"] else None
-    return None
+    if not column.readable or table.render.type(column.type)["name"] != "vector":
+        return None
+    name = _stamp_name(table, column.name)
+    stamp = next((it for it in table.columns if it.name == name and it.readable), None)
+    return stamp if stamp and table.render.type(stamp.type)["name"] == "bytea" else None
+
+
+def _stamp_name(table: Table, name: str) -> str:
+    for column in (it for it in table.columns if it.name == name):
+        for row in table.session.query(_NEXT_STAMP, str(table.oid), str(column.number), _MARK + _STAMP_MARK):
+            return row["name"]
+    return name + STAMP
 
 
 def fingerprints(table: Table, column: Column) -> set[str]:
@@ -141,7 +162,7 @@ class VectorColumn:
         if not name:
             raise InputError("into_column must not be NULL or empty")
         self.table, self.session, self.query = table, table.session, table.session.on_tables
-        self.name, self.stamp = name, name + STAMP
+        self.name, self.stamp = name, _stamp_name(table, name)
         about = self.session.query(_TABLE, str(table.oid), self.name, self.stamp)[0]
         if about["kind"] not in "rp":
             raise InputError(f'"{table.name}" is not a table, so it cannot keep a column of vectors')
@@ -189,6 +210,7 @@ class VectorColumn:
             self._require_every_row()
         alter, kind = f"ALTER TABLE {self.table.quoted}", f"{self._pgvector}.vector({dimensions})"
         if self.name not in self._existing:
+            self._free_the_stamps_name()
             self.query(f"{alter} ADD {self._vector} {kind}")
         elif self._existing[self.name]["dimensions"] != dimensions:
             self.query(f"{alter} ALTER {self._vector} TYPE {kind} USING NULL")
@@ -204,7 +226,44 @@ class VectorColumn:
         ):
             if self._existing.get(name, {}).get("comment") != _MARK + text:
                 comment(self.session, f"COLUMN {self.table.quoted}.{quoted}", _MARK + text)
+        self._keep_rows()
         return moving
+
+    def _free_the_stamps_name(self) -> None:
+        """It may still be that of a column that has been renamed, or of one that has been dropped."""
+        if not self._existing.pop(self.stamp, None):
+            return
+        change = f"DROP {self._stamp}"
+        for column in self.table.columns:
+            if (stamp := stamp_of(self.table, column)) and stamp.name == self.stamp:
+                quoted = self.session.query("SELECT quote_ident($1) AS name", column.name + STAMP)[0]["name"]
+                change = f"RENAME {self._stamp} TO {quoted}"
+        self.query(f"ALTER TABLE {self.table.quoted} {change}")
+
+    def _keep_rows(self) -> None:
+        """Sees to it that the user's triggers change no other column while vectors are written."""
+        triggered = self.session.query(_TRIGGERED, str(self.table.oid))
+        if lacking := [row["quoted"] for row in triggered if not row["kept"]]:
+            # With no right to write the vectors, this fails before anything is done with the owner's rights.
+            self.query(f"EXPLAIN UPDATE {self.table.quoted} SET {self._vector} = NULL")
+        for quoted in lacking:
+            sealed.write(
+                self.session,
+                f"""CREATE TRIGGER "{_KEEPER}" BEFORE UPDATE ON {quoted} FOR EACH ROW
+                    WHEN (current_setting('pgentity.embedding', true) <> '')
+                    EXECUTE FUNCTION pgentity.keep_row()""",
+            )
+            sealed.write(self.session, f'ALTER TRIGGER "{_KEEPER}" ON {quoted} DEPENDS ON EXTENSION pgentity')
+        self._writing = dumps(
+            {"tables": [row["oid"] for row in triggered], "vector": self.name, "stamp": self.stamp}
+        )
+
+    def _update(self, sql: str, *parameters: str) -> list[dict[str, Any]]:
+        announce = "SELECT set_config('pgentity.embedding', $1, true)"
+        self.session.query(announce, self._writing)
+        rows = self.query(sql, *parameters)
+        self.session.query(announce, "")
+        return rows
 
     def _require_every_row(self) -> None:
         what = f'column "{self.name}" of "{self.table.name}" to another version or model'
@@ -241,12 +300,12 @@ class VectorColumn:
             size=(size := int(model.summary["dimensions"])),
             rest=size - 1,
         )
-        return self.query(sql, *batch)[0]["count"]
+        return self._update(sql, *batch)[0]["count"]
 
     def clear_leftovers(self, model: Model) -> None:
         """A row that `write` passed over must not keep a vector of the version before."""
         table, left = f"{self.table.quoted} t", f"t.{self._vector} IS NOT NULL AND {self._foreign_sql(model)}"
-        self.query(f"UPDATE {table} SET {self._vector} = NULL, {self._stamp} = NULL WHERE {left}")
+        self._update(f"UPDATE {table} SET {self._vector} = NULL, {self._stamp} = NULL WHERE {left}")
         if self.query(f"SELECT FROM {table} WHERE {left} LIMIT 1"):
             raise Error(
                 f'some rows of "{self.table.name}" would keep vectors of another version',

@@ -13,7 +13,7 @@ from pgentity_engine.errors import InputError
 from pgentity_engine.wire import SEPARATOR, Spool
 from pgentity_plpython.rendering import Renderer
 from pgentity_plpython.session import Session
-from pgentity_plpython.tables import LONGEST_VALUE, Column, Table
+from pgentity_plpython.tables import LONGEST_VALUE, Column, Table, condensed
 
 Field = Callable[[Batch], Sequence[str | None]]
 
@@ -121,7 +121,7 @@ class FileTable(Table):
         parts = [self._words(column, batch) for column in columns]
         for at, words in enumerate(parts):
             if max(map(len, words)) > LONGEST_VALUE or SEPARATOR in "".join(words):
-                parts[at] = [word[:LONGEST_VALUE].replace(SEPARATOR, " ") for word in words]
+                parts[at] = [condensed(word).replace(SEPARATOR, " ") for word in words]
         return list(map(SEPARATOR.join, zip(*parts, strict=True)))
 
     def _row_literals(self, columns: Sequence[Column], batch: Batch) -> list[str]:

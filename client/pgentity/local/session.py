@@ -30,6 +30,8 @@ class Model(Protocol):
 
 
 class LocalSession:
+    writes = True
+
     def __init__(self, args: Namespace, files: list[str], stack: ExitStack) -> None:
         self._args, self.files, self._stack = args, files, stack
         self._encodings = _encodings(args.encoding, files)

@@ -187,9 +187,9 @@ class Lexical:
         return twins_first(found, self.twins(queries)).best(count)
 
 
-def twins_first(found: Neighbours, twins: np.ndarray) -> Neighbours:
-    """An exact copy scores 1, and nothing else does. A search within its budget may even have missed it."""
-    return Neighbours(
-        np.column_stack([twins, found.without(twins).records]),
-        np.column_stack([np.ones(len(twins)), found.scores.clip(max=_BELOW_A_COPY)]),
-    )
+def twins_first(found: Neighbours, twins: np.ndarray, certainty: np.ndarray | float = 1) -> Neighbours:
+    """An exact copy comes first, and nothing else scores 1. A search within its budget may have missed it."""
+    others, scores = found.without(twins).records, found.scores.clip(max=_BELOW_A_COPY)
+    next_best = np.where(others < 0, 0, scores).max(axis=1, initial=0).astype(np.float64)
+    first = np.maximum(certainty, next_best + 2 * (1 - _BELOW_A_COPY)).clip(max=1)
+    return Neighbours(np.column_stack([twins, others]), np.column_stack([first, scores]))

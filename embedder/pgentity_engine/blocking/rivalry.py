@@ -9,6 +9,7 @@ import numpy as np
 
 from pgentity_engine.blocking import shards
 from pgentity_engine.blocking.auto import Auto, one_blas_thread
+from pgentity_engine.blocking.copies import Copies
 from pgentity_engine.blocking.labels import Labels
 from pgentity_engine.blocking.lexical import twins_first
 from pgentity_engine.blocking.pairs import Pairs, row_pairs
@@ -49,6 +50,7 @@ def _shortlist(count: int, records: np.ndarray, found: Found) -> tuple[Judged, F
 class _Ranking:
     def __init__(self, task: Task, scores: Scores) -> None:
         self._task, self._scores, self._labels = task, scores, Labels.given(task)
+        self._copies = Copies(task)
 
     def __call__(self, records: np.ndarray, pool: Found) -> Iterator[Pairs]:
         task, twins, judged = self._task, pool[0], Judged(*pool[1:])
@@ -56,6 +58,6 @@ class _Ranking:
             scores = self._scores(judged, task.job.settings["threads"])
         if task.same:
             scores = take_turns(scores, records, judged.records, len(task.right))
-        found = twins_first(Neighbours(judged.records, scores), twins)
+        found = twins_first(Neighbours(judged.records, scores), twins, self._copies.certainty(records, twins))
         found = self._labels.overrule(records, found) if self._labels else found
         return row_pairs(task, [(records, found)], task.call.arguments["min_score"])

@@ -1,5 +1,7 @@
 """Builds an index, proposes keys from it, and scores the rows that the caller has read."""
 
+from dataclasses import replace
+from hashlib import sha256
 from typing import Any
 
 import numpy as np
@@ -14,7 +16,7 @@ from pgentity_engine.errors import InputError
 from pgentity_engine.indexing.examples import invented_examples
 from pgentity_engine.indexing.frozen import QUERY, Frozen
 from pgentity_engine.indexing.scoring import Scorer
-from pgentity_engine.indexing.segments import Effort, OpenIndex, stored_index
+from pgentity_engine.indexing.segments import Effort, Lent, OpenIndex, stored_index
 from pgentity_engine.lexical.postings import EXACT
 from pgentity_engine.stored import Stored
 from pgentity_engine.wire import SEPARATOR
@@ -23,6 +25,9 @@ _BUDGET = 24_000
 _EXAMPLES = 3000
 # Proposed beyond the pool, so that a few deleted rows do not call for a second search.
 _SPARE = 4
+_HARDLY = 0.1
+# The callers under row security whose lessons a worker keeps, at a megabyte or two each.
+_MOST_VIEWS = 64
 
 
 def build(call: Call) -> dict[str, Any]:
@@ -64,7 +69,8 @@ def propose(call: Call) -> int:
             call.fetch(token)
         index.load_delta(token, call.input.frames(token) if token else ())
     left, effort = Rows(call.input, "left", call.arguments["left"], {}, indexed=False), _effort(call)
-    found = index.propose(index.frozen.words(left.records(), QUERY), effort) if len(left) else []
+    lent = _lent_layers(call, index)
+    found = index.propose(index.frozen.words(left.records(), QUERY), effort, lent) if len(left) else []
     tensors: dict[str, np.ndarray] = {}
     for number, (records, owners, cut, _) in enumerate(found):
         tensors |= {f"{number}.records": records, f"{number}.owners": owners, f"{number}.cut": cut}
@@ -74,27 +80,71 @@ def propose(call: Call) -> int:
     return len(keys)
 
 
-def score(call: Call) -> list[int]:
-    """Returns pairs as rows, and the left rows that need a deeper search, which get none.
+def _lent_layers(call: Call, index: OpenIndex) -> list[Lent]:
+    """Those that suit the batches in the caller's `log`. Tells the caller what they leave to be read."""
+    if not (log := frozenset(call.input.strings("log"))):
+        return []
+    if any(True for _ in call.input.frames("layer.bad")):
+        index.borrow(call.input, log)
+    lent = index.lent_for(log)
+    call.output.write_strings("uncovered", log.difference(*(it.covers for it in lent)))
+    wholes = [it.covers for it in lent if it.layer.superseded is None]
+    call.output.write_strings("since_whole", log.difference(*wholes))
+    call.output.write_strings("bad", [key for it in lent for key in it.bad])
+    return lent
+
+
+def score(call: Call) -> dict[str, list[int]]:
+    """Returns pairs as rows, the `short` left rows, which need a deeper search, and `bad_matches`.
 
     `right.place` has each row's place among the proposed keys, or one past them for a row that has changed.
-    With no proposals, every row counts as changed.
+    With no proposals, every row counts as changed. `bad_rows` have no key of their own, so they cannot be
+    returned. They are left out where they are hardly a match, and else reported.
     """
     task, effort = Task(call), _effort(call)
     proposed, changed = np.empty((len(task.left), 0), np.int32), np.ones(len(task.right), np.bool_)
     short = np.zeros(len(task.left), np.bool_)
     for frame in call.input.frames("proposals"):
         proposed, changed, short = _survivors(task, Stored.from_bytes(frame), effort)
+    bad_matches: list[int] = []
     if len(task.right) and not short.all():
-        frozen = call.model(call.arguments["index"], OpenIndex).frozen
+        frozen = _lessons(call)
         # The same budget at any depth, as the rows that have changed are all here.
         scorer = Scorer(task, frozen, pool_depth(task.k), effort.budget // call.arguments["scale"])
         found = scorer.neighbours(~short, proposed, changed)
         for pairs in row_pairs(task, found, call.arguments["min_score"]):
+            if call.arguments["bad_rows"]:
+                is_bad = np.isin(pairs.right, call.arguments["bad_rows"])
+                bad_matches += pairs.right[is_bad & (pairs.score >= _HARDLY)].tolist()
+                before = np.cumsum(is_bad) - is_bad
+                skipped = before - before[np.arange(len(before)) - pairs.rank + 1]
+                pairs = pairs._replace(rank=(pairs.rank - skipped).astype(np.int32)).where(~is_bad)
             call.return_rows(
                 task.left.keys[pairs.left], task.right.keys[pairs.right], pairs.score, pairs.rank
             )
-    return sorted(task.left.members[np.repeat(short, np.diff(task.left.bounds))].tolist())
+    short_rows = task.left.members[np.repeat(short, np.diff(task.left.bounds))]
+    return {"short": sorted(short_rows.tolist()), "bad_matches": bad_matches}
+
+
+def _lessons(call: Call) -> Frozen:
+    """What the index learned would tell of hidden rows, so under row security `visible` ones teach it."""
+    index = call.model(call.arguments["index"], OpenIndex)
+    if not (visible := b"".join(call.input.frames("visible"))):
+        return index.frozen
+    known, digest = index.by_visible_rows, sha256(visible).digest()
+    if digest not in known:
+        teaching = direct_call([], call.input.strings("visible"), job=call.job, examples=False)
+        teaching.arguments |= {side: call.arguments[side] for side in ("left", "right")}
+        learned, stored = _learn(Task(teaching)), index.frozen
+        # Examples are not kept, so what they taught about columns stands.
+        words = {name: getattr(learned, name) for name in ("vocabulary", "rarity", "rarest")}
+        known[digest] = (
+            replace(stored, **words) if call.arguments["examples"] else replace(learned, ranker=stored.ranker)
+        )
+    frozen = known[digest] = known.pop(digest)
+    if len(known) > _MOST_VIEWS:
+        del known[next(iter(known))]
+    return frozen
 
 
 def _survivors(task: Task, proposals: Stored, effort: Effort) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -120,7 +170,7 @@ def _survivors(task: Task, proposals: Stored, effort: Effort) -> tuple[np.ndarra
 
 def rehearse_lookup() -> None:
     """Runs every kernel of a look-up once."""
-    call = direct_call(["one row"], ["one row", "another row"], scale=1, index="")
+    call = direct_call(["one row"], ["one row", "another row"], scale=1, index="", bad_rows=[])
     frozen = Frozen.learn(Task(call))
     call.warm[""] = OpenIndex(frozen.stored(), call.job)
     score(call)

@@ -1,4 +1,4 @@
-"""The stored rows of an index: a base, and a delta of the rows that refreshes have read since."""
+"""The stored rows of an index: a base, a delta of what refreshes have read since, and lent layers."""
 
 import json
 from collections.abc import Iterable, Sequence
@@ -13,6 +13,7 @@ from pgentity_engine.indexing.frozen import ROW, Frozen, FrozenIndex
 from pgentity_engine.job import Job
 from pgentity_engine.lexical.words import Words
 from pgentity_engine.stored import Stored, pack_strings, unpack_strings
+from pgentity_engine.wire import Spool
 
 # Common words tell apart the many rows that share a rare one, and cost less to score than to search.
 _SPARE = 400
@@ -34,6 +35,12 @@ class Proposals(NamedTuple):
     #: For each record, whether it has more rows than were proposed.
     cut: np.ndarray
     keys: list[str]
+
+    def without(self, superseded: list[set[str]]) -> "Proposals":
+        if not (gone := {key for keys in superseded for key in keys.intersection(self.keys)}):
+            return self
+        kept = [place for place, key in enumerate(self.keys) if key not in gone]
+        return self._replace(owners=self.owners[kept], keys=[self.keys[place] for place in kept])
 
 
 class Segment:
@@ -74,6 +81,38 @@ def stored_index(frozen: Frozen, rows: Rows) -> Stored:
     return stored
 
 
+class Layer:
+    """Rows that take the place of some older ones, or with `superseded` as None, of all."""
+
+    def __init__(
+        self,
+        frozen: Frozen,
+        rows: Iterable[tuple[str, str | None]],
+        superseded: set[str] | None,
+        threads: int,
+    ) -> None:
+        copies: dict[str, list[str]] = {}
+        for key, record in rows:
+            if record and record.strip():
+                copies.setdefault(record, []).append(key)
+        keys = [key for group in copies.values() for key in group]
+        bounds = np.cumsum([0, *map(len, copies.values())])
+        self.segment = Segment(frozen, [*copies], keys, bounds, threads) if keys else None
+        self.superseded = superseded
+
+
+class Lent(NamedTuple):
+    """A layer of changed rows that a look-up read from the table, for the look-ups after it."""
+
+    layer: Layer
+    #: The batches that were in the log then. It is right only for a caller who sees them all.
+    seen: frozenset[str]
+    #: The batches whose rows it holds.
+    covers: frozenset[str]
+    #: Its keys that are repeated, and None if a row has no key.
+    bad: list[str | None]
+
+
 class OpenIndex:
     """What a worker keeps warm."""
 
@@ -82,8 +121,11 @@ class OpenIndex:
         self._tensors, self._threads = stored.tensors, job.settings["threads"]
         #: Names the state of the delta.
         self.token: str | None = None
-        self._delta: Segment | None = None
-        self._superseded: set[str] = set()
+        self._delta: Layer | None = None
+        #: At most one layer of the whole table, and then at most one of the changes since.
+        self._lent: list[Lent] = []
+        #: Lessons under row security, by a hash of the rows that taught them, least recently used first.
+        self.by_visible_rows: dict[bytes, Frozen] = {}
 
     @cached_property
     def _base(self) -> Segment | None:
@@ -96,24 +138,31 @@ class OpenIndex:
             rows = {key: record for piece in pieces for key, record in json.loads(piece).items()}
         except (ValueError, AttributeError) as error:
             raise Error("the block index is damaged", "Call create_block_index again.", "XX001") from error
-        copies: dict[str, list[str]] = {}
-        for key, record in rows.items():
-            if record and record.strip():
-                copies.setdefault(record, []).append(key)
-        keys = [key for group in copies.values() for key in group]
-        bounds = np.cumsum([0, *map(len, copies.values())])
-        self._delta = Segment(self.frozen, [*copies], keys, bounds, self._threads) if keys else None
-        self.token, self._superseded = token, set(rows)
+        self._delta = Layer(self.frozen, rows.items(), set(rows), self._threads)
+        self.token, self._lent = token, []
 
-    def propose(self, queries: Words, effort: Effort) -> list[Proposals]:
-        found = []
-        if self._base:
-            base = self._base.propose(queries, effort)
-            if not self._superseded.isdisjoint(base.keys):
-                kept = [place for place, key in enumerate(base.keys) if key not in self._superseded]
-                base = base._replace(owners=base.owners[kept], keys=[base.keys[place] for place in kept])
-            found.append(base)
-        if self._delta:
-            # Its copies are not in key order, so any of them may be the one that a tie goes to.
-            found.append(self._delta.propose(queries, effort._replace(copies=len(self._delta.keys))))
-        return found
+    def borrow(self, spool: Spool, log: frozenset[str]) -> None:
+        """Keeps the rows `layer.*` of a spool. With no batches that they cover, they are the table."""
+        covers, bad = frozenset(spool.strings("layer.covers")), spool.strings("layer.bad")
+        rows = zip(spool.strings("layer.locator"), spool.strings("layer.record"), strict=True)
+        superseded = set(spool.strings("layer.superseded")) if covers else None
+        layer = Layer(self.frozen, rows, superseded, self._threads)
+        beneath = [lent for lent in self.lent_for(log) if covers and lent.layer.superseded is None]
+        self._lent = [*beneath, Lent(layer, log, covers or log, bad)]
+
+    def lent_for(self, log: frozenset[str]) -> list[Lent]:
+        return [lent for lent in self._lent if lent.seen <= log]
+
+    def propose(self, queries: Words, effort: Effort, lent: list[Lent]) -> list[Proposals]:
+        """From the newest layer down to the base, each without the rows that a newer one has."""
+        found: list[Proposals] = []
+        newer: list[set[str]] = []
+        for layer in filter(None, [*(it.layer for it in reversed(lent)), self._delta]):
+            if layer.segment:
+                # The delta's copies are not in key order, so any of them may be the one that a tie goes to.
+                copies = len(layer.segment.keys) if layer is self._delta else effort.copies
+                found.append(layer.segment.propose(queries, effort._replace(copies=copies)).without(newer))
+            if layer.superseded is None:
+                return found
+            newer.append(layer.superseded)
+        return [*found, self._base.propose(queries, effort).without(newer)] if self._base else found
