@@ -15,8 +15,8 @@ BEGIN
       WHERE relnamespace = 'pgentity'::regnamespace AND relkind IN ('r', 'v')), grantee);
     EXECUTE format('REVOKE ALL ON FUNCTION pgentity.claim_model, pgentity.delete_parts, pgentity.forget_models,
                     pgentity.follow_ddl, pgentity.record_restored, pgentity.write_blob, pgentity.log_keys,
-                    pgentity.bound_backlog, pgentity.lock_gently, pgentity.place_triggers, pgentity.drop_triggers
-                    FROM %s', grantee);
+                    pgentity.bound_backlog, pgentity.lock_gently, pgentity.place_triggers, pgentity.drop_triggers,
+                    pgentity.log_change FROM %s', grantee);
   END LOOP;
   -- Members of pg_read_all_data and pg_write_all_data need no grant. Only row security holds them.
   FOR stored IN SELECT polrelid FROM pg_policy JOIN pg_class c ON c.oid = polrelid
@@ -32,6 +32,8 @@ GRANT SELECT, DELETE ON pgentity.own_model TO PUBLIC;
 GRANT SELECT, INSERT, DELETE ON pgentity.own_choice TO PUBLIC;
 GRANT SELECT ON pgentity.usable_chunk, pgentity.usable_model, pgentity.models, pgentity.model_versions,
   pgentity.marked_column, pgentity.stored_vectors, pgentity.jobs TO PUBLIC;
+-- An owner who restores an indexed table makes its triggers.
+GRANT EXECUTE ON FUNCTION pgentity.log_change TO PUBLIC;
 -- A restore copies into these even if it has no rows for them. Their trigger takes rows only from a superuser.
 GRANT SELECT, INSERT ON pgentity.model, pgentity.choice, pgentity.chunk, pgentity.index_delta, pgentity.index_change,
   pgentity.index_table TO PUBLIC;

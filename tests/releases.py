@@ -1,22 +1,17 @@
 """Earlier releases of pgentity, each in an environment of its own, to upgrade from."""
 
 import os
-import shutil
 import subprocess
 import sys
 import sysconfig
 import venv
 from pathlib import Path
 
-from pgentity_engine import __version__
-
 ROOT = Path(__file__).parents[1]
 _FOLDERS = ("client", "embedder", "plpython", "sql", "tests")
 
 #: The commit of each released version. Each needs scripts sql/pgentity--OLD--NEW.sql that lead to this one.
 RELEASES = {"0.1.0": "e8322de8873a31506b9908db5c189a46353f504b"}
-#: Stands for a release, so that the way of upgrading is tested whether or not there is one.
-REHEARSAL = "0.0.1"
 
 _CONTENTS = """
 SELECT pg_describe_object(classid, objid, 0), CASE classid
@@ -24,15 +19,18 @@ SELECT pg_describe_object(classid, objid, 0), CASE classid
     SELECT concat_ws(' ', pg_get_functiondef(oid), proacl, obj_description(oid, 'pg_proc'))
     FROM pg_proc WHERE oid = objid)
   WHEN 'pg_class'::regclass THEN (
-    SELECT concat_ws(' ', pg_get_viewdef(c.oid), relacl, reloptions, c.oid = ANY (extconfig),
+    SELECT concat_ws(' ', pg_get_viewdef(c.oid), relacl, reloptions, relrowsecurity, relreplident,
+      extcondition[array_position(extconfig, c.oid)], cardinality(extconfig),
       obj_description(c.oid, 'pg_class'),
-      ARRAY(SELECT (attname, format_type(atttypid, atttypmod), attnotnull, attstorage, attacl,
+      ARRAY(SELECT (attname, format_type(atttypid, atttypmod), attnotnull, attstorage, attstattarget, attacl,
                     pg_get_expr(adbin, adrelid))
             FROM pg_attribute LEFT JOIN pg_attrdef ON (adrelid, adnum) = (attrelid, attnum)
             WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped ORDER BY attnum),
       ARRAY(SELECT pg_get_indexdef(indexrelid) FROM pg_index WHERE indrelid = c.oid
             UNION SELECT pg_get_constraintdef(oid) FROM pg_constraint WHERE conrelid = c.oid
-            UNION SELECT pg_get_triggerdef(oid) FROM pg_trigger WHERE tgrelid = c.oid ORDER BY 1))
+            UNION SELECT concat(polcmd, pg_get_expr(polqual, polrelid)) FROM pg_policy WHERE polrelid = c.oid
+            UNION SELECT concat(pg_get_triggerdef(oid), tgenabled) FROM pg_trigger
+            WHERE tgrelid = c.oid ORDER BY 1))
     FROM pg_class c WHERE c.oid = objid)
   WHEN 'pg_event_trigger'::regclass THEN (
     SELECT (evtevent, evtfoid::regproc, evtenabled, evttags)::text FROM pg_event_trigger WHERE oid = objid)
@@ -50,17 +48,6 @@ def unpack(version, folder):
     folder.mkdir()
     archive = subprocess.check_output(["git", "archive", RELEASES[version], *_FOLDERS], cwd=ROOT)
     subprocess.run(["tar", "--extract"], input=archive, cwd=folder, check=True)
-
-
-def rehearse(folder):
-    """Makes today's code into an older release that lacks a view. Returns the script that upgrades it."""
-    for name in _FOLDERS:
-        shutil.copytree(ROOT / name, folder / name, ignore=shutil.ignore_patterns("__pycache__"))
-    versioned = folder / "embedder/pgentity_engine/__init__.py"
-    versioned.write_text(versioned.read_text().replace(__version__, REHEARSAL))
-    (folder / "sql/99_older.sql").write_text("DROP VIEW pgentity.jobs;")
-    core = (ROOT / "sql/00_core.sql").read_text()
-    return core[core.index("CREATE VIEW pgentity.jobs") :] + "GRANT SELECT ON pgentity.jobs TO PUBLIC;"
 
 
 def start(release, server):

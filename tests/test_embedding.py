@@ -166,3 +166,41 @@ def test_a_cancel_stops_training_and_stores_nothing(db):
 def test_doctor_is_told_where_vectors_are_searched(db):
     described = db.value("SELECT columns[1]::jsonb FROM pgentity.read('describe_engine', '{}')")
     assert described["vector search"].startswith(("FAISS on", "PyTorch on"))
+
+
+@pytest.mark.parametrize("parts", ["", "PARTITION BY RANGE (id); CREATE TABLE part PARTITION OF t DEFAULT"])
+def test_a_users_trigger_does_not_take_a_vector_for_a_change(db, parts):
+    writer = db.role()
+    db.execute(f"""
+        CREATE TABLE t (id int, name text, doc json, updated_at date) {parts};
+        INSERT INTO t SELECT n, 'firm ' || n, '{{"a":  1}}', '2020-01-01' FROM generate_series(1, 30) n;
+        SELECT train_embedder('e', '{{t}}', 'sif', '{{name}}'), grant_model('e', 'public');
+        CREATE FUNCTION touch() RETURNS trigger LANGUAGE plpgsql
+        AS 'BEGIN new.updated_at = new.updated_at + 1; RETURN new; END';
+        CREATE TRIGGER zz_touch BEFORE UPDATE ON t FOR EACH ROW EXECUTE FUNCTION touch();
+        GRANT SELECT, UPDATE ON t TO {writer}; CREATE TABLE plain AS TABLE t""")
+    touched = "SELECT id, updated_at - '2020-01-01' FROM t WHERE updated_at > '2020-01-01' ORDER BY id"
+    assert db.rows("SELECT embed_table('t', 'e'), embed_table('plain', 'e')") == [(30, 30)]
+    assert sorted(db.rows("SELECT t::text FROM t")) == sorted(db.rows("SELECT plain::text FROM plain"))
+    db.execute(f"SET ROLE {writer}; UPDATE t SET name = 'firm 77' WHERE id = 1")
+    with db.connection.transaction():
+        assert db.value("SELECT embed_table('t', 'e')") == 1
+        db.execute("UPDATE t SET name = name WHERE id = 2")
+    assert (db.rows(touched), db.rows("SELECT stale_vectors('t')")) == ([(1, 1), (2, 1)], [])
+    # The setting that embed_table makes hides no other change.
+    db.execute("""SELECT set_config('pgentity.embedding', json_build_object(
+                    'tables', ARRAY(SELECT tableoid::text
+                    FROM t), 'vector', 'name', 'stamp', 'doc')::text, true);
+                  UPDATE t SET name = 'firm 88' WHERE id = 3""")
+    assert db.rows(touched)[-1] == (3, 1)
+
+
+def test_a_column_of_vectors_can_be_renamed(db):
+    db.execute("""CREATE TABLE t AS SELECT id, 'firm ' || id AS name FROM generate_series(1, 30) id;
+                  SELECT train_embedder('e', '{t}', 'sif'), embed_table('t', 'e');
+                  ALTER TABLE t RENAME embedding TO vec; UPDATE t SET name = 'firm 77' WHERE id = 1""")
+    assert db.rows("SELECT * FROM stale_vectors('t', 'vec')") == [("1", "changed")]
+    assert db.value("SELECT embed_table('t', 'e', 'vec')") == 1
+    assert db.value("SELECT embed_table('t', 'e')") == 30
+    assert db.rows("SELECT stale_vectors('t', 'vec') UNION SELECT stale_vectors('t')") == []
+    assert db.rows("SELECT column_name FROM pgentity.stored_vectors ORDER BY 1") == [("embedding",), ("vec",)]

@@ -97,7 +97,7 @@ def test_workers_do_not_outlive_a_killed_pool(full, server):
         ("pairs", "block_into({pairs}, {a}, {b}, 1)"),
         ("b", "embed_table({b}, {embedder}, {new_vector})"),
         ("entity_vectors", "embed_entities({linker}, {entity_vectors})"),
-        ("pgentity.chunk", "train_embedder({embedder}, ARRAY[{b}]::regclass[], 'sif')"),
+        ("pgentity.stored_chunk", "train_embedder({embedder}, ARRAY[{b}]::regclass[], 'sif')"),
     ],
 )
 def test_a_backend_that_ends_as_it_writes_leaves_nothing(full, server, target, call):

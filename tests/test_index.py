@@ -30,7 +30,9 @@ def ids(db, record, k=10, index="ix"):
 
 
 def backlog(db):
-    return sorted(db.rows("SELECT key FROM pgentity.index_change"), key=str)
+    return sorted(
+        db.rows("SELECT unnest(coalesce(keys, ARRAY['any row'])) FROM pgentity.change_log"), key=str
+    )
 
 
 def refresh(db):
@@ -126,17 +128,20 @@ def test_only_keys_that_changed_are_logged(db):
     assert backlog(db) == [("3",), ("4",)]
     assert refresh(db) == {"name": "ix", "changed": 2, "rebuilt": False}
     assert refresh(db) == {"name": "ix", "changed": 0, "rebuilt": False}
-    assert db.rows("SELECT version, keys_so_far FROM pgentity.index_delta") == [(1, 2)]
+    assert db.rows("SELECT version, keys_so_far FROM pgentity.stored_delta") == [(1, 2)]
 
 
 def test_the_backlog_is_bounded_and_loses_nothing(ix):
     for start in range(1000, 61_000, 20_000):
         ix.execute("INSERT INTO b (id) SELECT generate_series(%s::int, %s)", start, start + 19_999)
-    assert backlog(ix) == [(None,)]
+    assert backlog(ix) == [("any row",)]
     with ix.connect() as writer:
         writer.execute("BEGIN; INSERT INTO b VALUES (500, 'Quixotic', 'Wye')")
         ix.execute("DELETE FROM b WHERE id >= 1000; INSERT INTO b VALUES (501, 'Jukebox', 'Wye')")
         assert ids(ix, "jukebox", 1) == ["501"]
+        with ix.connection.transaction(force_rollback=True):
+            ix.execute("INSERT INTO b (id) SELECT generate_series(1000, 52000)")
+            assert ids(ix, "jukebox", 1) == ["501"]
         assert "refresh_block_index" in ix.notices[-1]
         ix.execute("SET lock_timeout = '5s'")
         assert refresh(ix) == {"name": "ix", "changed": None, "rebuilt": True}
@@ -180,7 +185,7 @@ def test_keys_of_any_type(db, columns, values):
     assert lookup(db, "Quixotic", 1) == plain
     assert not refresh(db)["rebuilt"]
     assert lookup(db, "Quixotic", 1) == plain
-    (delta,) = db.rows("SELECT data FROM pgentity.index_delta")
+    (delta,) = db.rows("SELECT pgentity.read_blob(blob) FROM pgentity.stored_delta")
     assert sorted(json.loads(delta[0]).values(), key=str) == [None, "Quixotic"]
     assert len(ids(db, "firm", 100)) == 58
 

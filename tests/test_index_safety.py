@@ -1,4 +1,4 @@
-"""Block indexes: privileges, writers, and whatever may happen to the table."""
+"""Block indexes: writers, and whatever may happen to the table."""
 
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
@@ -10,6 +10,7 @@ from servers import eventually
 
 LOOKUP = "SELECT id FROM block_lookup('ix', %s, %s)"
 NEW_ROW = "INSERT INTO {} VALUES (1000, 'Quixotic Jukebox', 'Wye')"
+LOGGED = "SELECT DISTINCT unnest(coalesce(keys, ARRAY['any row'])) FROM pgentity.change_log"
 TRIGGERS = "SELECT count(*) FROM pg_trigger WHERE tgname LIKE 'pgentity%'"
 
 
@@ -27,9 +28,9 @@ def best(db, text):
     return next((int(id_) for (id_,) in db.rows(LOOKUP, text, 1)), None)
 
 
-def require_stale(db, remedy):
+def require_stale(db):
     error = db.error(LOOKUP, "quixotic", 1)
-    assert (error.sqlstate, remedy in error.diag.message_hint) == ("55000", True)
+    assert (error.sqlstate, "create_block_index" in error.diag.message_hint) == ("55000", True)
 
 
 def test_a_caller_needs_the_index_and_every_column(ix):
@@ -44,41 +45,6 @@ def test_a_caller_needs_the_index_and_every_column(ix):
     assert best(ix, "york") is not None
 
 
-def test_stored_rows_and_logged_keys_are_shown_to_nobody(ix):
-    ix.execute(NEW_ROW.format("b"))
-    for role in (ix.owner, ix.reader):
-        ix.execute(f"SET ROLE {role}; CREATE TEMP TABLE IF NOT EXISTS mine (id int)")
-        assert ix.rows("TABLE pgentity.usable_chunk") == []
-        assert ix.rows("SELECT pgentity.sealed_read(), pgentity.sealed_write()") == [("", "")]
-        for query in (
-            "TABLE pgentity.index_change",
-            "TABLE pgentity.index_delta",
-            "SELECT pgentity.bound_backlog('', 0, true)",
-            "CREATE TRIGGER t AFTER INSERT ON b EXECUTE FUNCTION pgentity.log_change()",
-        ):
-            assert ix.error(query).sqlstate == "42501"
-
-
-@pytest.mark.parametrize("one_in", [2, 100])
-def test_hidden_rows_count_as_deleted(ix, one_in):
-    ix.execute("INSERT INTO b VALUES (987651, 'Quixotic', 'York')")
-    ix.execute(f"""GRANT SELECT ON a, b TO {ix.reader}; ALTER TABLE b ENABLE ROW LEVEL SECURITY;
-                   CREATE POLICY part ON b USING (id % {one_in} = 0); SET ROLE {ix.reader}""")
-    batch = """SELECT * FROM block_tables('a', 'b', 3, options => '{"index": "ix"}') ORDER BY 1, 4"""
-    seen = ix.rows(batch)
-    assert len(seen) > 300 and all(int(right) % one_in == 0 for _, right, *_ in seen)
-    plans = []
-    ix.connection.add_notice_handler(lambda notice: plans.append(notice.message_detail or ""))
-    ix.execute("SET client_min_messages = log; SET debug_print_plan = on; SET debug_pretty_print = off")
-    assert best(ix, "quixotic york") % one_in == 0
-    ix.execute("RESET ALL")
-    assert any(plans) and " ".join(map(str, b"987651")) not in " ".join(" ".join(plans).split())
-    ix.execute(f"RESET ROLE; DELETE FROM b WHERE id % {one_in} > 0")
-    assert ix.rows(batch) == seen
-    ix.execute(f"ALTER TABLE b FORCE ROW LEVEL SECURITY; SET ROLE {ix.owner}")
-    assert "row security" in str(ix.error("SELECT refresh_block_index('ix')"))
-
-
 def test_a_trigger_runs_no_code_of_a_user(db):
     db.execute("""
         CREATE TYPE grade AS ENUM ('low', 'high');
@@ -87,7 +53,7 @@ def test_a_trigger_runs_no_code_of_a_user(db):
         CREATE CAST (grade AS text) WITH FUNCTION fail AS IMPLICIT;
         CREATE SEQUENCE mine START 7; SELECT nextval('mine');
         INSERT INTO b VALUES ('low', 'x'); UPDATE b SET id = 'high'; DELETE FROM b""")
-    assert db.value("SELECT count(*) FROM pgentity.index_change") == 4
+    assert db.value("SELECT sum(cardinality(keys)) FROM pgentity.change_log") == 4
     assert db.value("SELECT lastval()") == 7
 
 
@@ -112,35 +78,36 @@ def test_a_write_during_the_build_is_not_lost(db):
         writer.execute("COMMIT")
         assert built.result().fetchone()[0]["rows"] == 50
     assert best(db, "quixotic") == 1000
-    assert db.rows("SELECT key FROM pgentity.index_change") == [("1000",)]
+    assert db.rows(LOGGED) == [("1000",)]
     db.execute("BEGIN ISOLATION LEVEL REPEATABLE READ")
     assert "READ COMMITTED" in str(db.error("SELECT create_block_index('other', 'a')"))
 
 
-def test_a_replaced_table_is_an_error_until_it_is_refreshed(ix):
+def test_a_replaced_table_is_read_whole_until_it_is_refreshed(ix):
     ix.execute(f"CREATE TABLE next AS TABLE b; {NEW_ROW.format('next')}; ALTER TABLE b RENAME TO old")
-    require_stale(ix, "create_block_index")
+    require_stale(ix)
     ix.execute("ALTER TABLE next RENAME TO b")
-    require_stale(ix, "refresh_block_index('ix')")
+    assert best(ix, "quixotic") == 1000
+    assert "refresh_block_index('ix')" in ix.notices[-1]
     ix.execute("SELECT refresh_block_index('ix')")
-    assert (best(ix, "quixotic"), ix.value(TRIGGERS)) == (1000, 5)
-    assert ix.rows("TABLE pgentity.index_change") == []
+    assert (best(ix, "quixotic"), ix.value(TRIGGERS)) == (1000, 6)
+    assert ix.rows(LOGGED) == []
 
 
 def test_writes_that_pass_by_ordinary_triggers(ix):
     ix.execute(f"SET session_replication_role = replica; {NEW_ROW.format('b')}; RESET ALL")
     assert best(ix, "quixotic") == 1000
     ix.execute("ALTER TABLE b DISABLE TRIGGER ALL; UPDATE b SET name = 'Wqwq' WHERE id = 3")
-    require_stale(ix, "refresh_block_index")
+    assert best(ix, "wqwq") == 3
     ix.execute("ALTER TABLE b ENABLE TRIGGER ALL")
-    require_stale(ix, "refresh_block_index")
+    assert best(ix, "wqwq") == 3
     ix.execute("SELECT refresh_block_index('ix')")
     assert best(ix, "wqwq") == 3
 
 
 def test_changes_of_columns(ix):
     ix.execute("ALTER TABLE b ADD spare int; ALTER TABLE b RENAME spare TO other; ALTER TABLE b DROP other")
-    assert ix.rows("TABLE pgentity.index_change") == []
+    assert ix.rows(LOGGED) == []
     ix.execute("ALTER TABLE b ALTER name TYPE text USING CASE id WHEN 3 THEN 'Wqwq' ELSE name END")
     assert best(ix, "wqwq") == 3
     ix.execute("SELECT refresh_block_index('ix'); ALTER TABLE b DROP town, ADD town text DEFAULT 'Jyjy'")
@@ -150,14 +117,14 @@ def test_changes_of_columns(ix):
         writer.execute("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1")
         ix.execute("ALTER TABLE b RENAME id TO number")
         writer.execute(f"{NEW_ROW.format('b')}; COMMIT")
-    require_stale(ix, "create_block_index")
+    require_stale(ix)
     ix.execute("ALTER TABLE b RENAME number TO id")
     assert best(ix, "quixotic") == 1000
     ix.execute("ALTER TABLE b DROP town; UPDATE b SET name = 'Xkxk' WHERE id = 4")
-    require_stale(ix, "create_block_index")
+    require_stale(ix)
     ix.execute("SELECT create_block_index('ix', 'b'); UPDATE b SET name = 'Jqjq' WHERE id = 5")
     assert (best(ix, "xkxk"), best(ix, "jqjq")) == (4, 5)
-    assert ix.rows("SELECT key FROM pgentity.index_change") == [("5",)]
+    assert ix.rows(LOGGED) == [("5",)]
 
 
 def test_partitions(db):
@@ -173,7 +140,7 @@ def test_partitions(db):
     db.execute("ALTER TABLE b DETACH PARTITION high")
     assert best(db, "quixotic") is None
     db.execute("SELECT refresh_block_index('ix'); ALTER TABLE b ATTACH PARTITION high DEFAULT")
-    require_stale(db, "refresh_block_index")
+    assert best(db, "quixotic") == 1000
     db.execute("SELECT refresh_block_index('ix')")
     assert best(db, "quixotic") == 1000
 

@@ -70,3 +70,20 @@ def test_with_no_network_the_error_says_how_to_supply_a_model(tmp_path, monkeypa
         (tmp_path / DEFAULT_ENCODER).mkdir(parents=True)
         job.settings["model_folder"] = str(tmp_path)
         assert pretrained.model_folder(DEFAULT_ENCODER, job) == tmp_path / DEFAULT_ENCODER
+
+
+@pytest.mark.parametrize(
+    "call", ["block_lookup({index}, @)", "link_entities(@)", "embed_mentions(@)", "embed(@, {embedder})"]
+)
+def test_a_long_text_is_refused_before_it_is_copied_many_times(full, call):
+    def peak_mb():
+        return (
+            full.value("SELECT substring(pg_read_file('/proc/self/status') FROM 'VmHWM:\\s*(\\d+)')::int")
+            >> 10
+        )
+
+    full.execute(Call(call.replace("@", "'Paris'")).sql)
+    before = peak_mb()
+    error = full.error(Call(call.replace("@", "repeat('Paris ', 5000000)")).sql)
+    assert "30,000,000 characters, and max_text_length" in str(error)
+    assert peak_mb() - before < 30 * (6 if "embed(" in call else 3)

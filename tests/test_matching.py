@@ -193,3 +193,17 @@ def test_neighbours_do_not_teach_the_wrong_columns_where_duplicates_are_few(db):
     found = db.rows("SELECT abs(left_id::int - right_id::int), score FROM dedupe_table('t') ORDER BY 2 DESC")
     assert [gap for gap, _ in found[:30]] == [2000] * 30
     assert found[29][1] > 0.5 > 0.1 > found[30][1]
+
+
+def test_copies_with_nothing_to_tell_them_from_many_other_rows_are_no_sure_match(db):
+    db.execute("""
+        CREATE TABLE t AS SELECT id, md5(id::text) AS name, 'town' || id % 20 AS town
+        FROM generate_series(1, 600) id;
+        INSERT INTO t SELECT id, NULL, 'town7' FROM generate_series(1001, 1005) id;
+        INSERT INTO t VALUES (2001, 'Quixotic', NULL), (2002, 'Quixotic', NULL), (2003, 'Quixotic',
+        'town7')""")
+    scores = """SELECT DISTINCT score FROM dedupe_table('t') WHERE left_id = ANY (%(ids)s)
+                AND right_id = ANY (%(ids)s)"""
+    ((nameless,),) = db.connection.execute(scores, {"ids": [*map(str, range(1001, 1006))]})
+    assert nameless < 0.5
+    assert db.connection.execute(scores, {"ids": ["2001", "2002"]}).fetchall() == [(1,)]

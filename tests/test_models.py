@@ -5,6 +5,7 @@ import subprocess
 import pytest
 
 from invented import load_firms
+from workload import damaged_chunks
 
 TRAIN = "SELECT train_embedder(%s, '{a}', 'sif')"
 USE = "SELECT embed('acme', %s)::text"
@@ -30,7 +31,7 @@ def test_a_model_is_private_until_granted(db, owner):
     assert db.rows("TABLE pgentity.models") == db.rows("TABLE pgentity.usable_chunk") == []
     for query in (USE, TRAIN, "SELECT drop_model(%s)", f"SELECT grant_model(%s, '{other}')"):
         assert db.error(query, "mine").sqlstate == "42501"
-    assert db.error("TABLE pgentity.chunk").sqlstate == "42501"
+    assert db.rows("TABLE pgentity.stored_chunk") == db.rows("TABLE pgentity.stored_piece") == []
     db.execute(f"SET ROLE {owner}; SELECT grant_model('mine', '{other}'); SET ROLE {other}")
     assert db.value(USE, "mine") == vector
     assert db.rows("SELECT name, owner FROM pgentity.models") == [("mine", owner)]
@@ -46,13 +47,14 @@ def test_training_is_versioned_and_rolls_back(db, owner):
         assert db.rows("SELECT version FROM pgentity.models ORDER BY name") == [(1,), (2,)]
     assert db.rows("SELECT name, version FROM pgentity.models") == [("mine", 1)]
     db.execute("SELECT drop_model('mine'); RESET ROLE")
-    assert db.rows("TABLE pgentity.chunk") == []
+    assert db.rows("TABLE pgentity.stored_chunk") == db.rows("TABLE pgentity.stored_piece") == []
     assert "does not exist" in str(db.error(USE, "mine"))
 
 
 def test_a_damaged_model_is_an_error(db, owner):
     db.value(USE, "mine")
-    db.execute("RESET ROLE; UPDATE pgentity.chunk SET data = 'x' || data WHERE position = 0")
+    db.execute("RESET ROLE")
+    db.execute(damaged_chunks("'x' || data"))
     assert db.error(USE, "mine").sqlstate == "XX001"
 
 

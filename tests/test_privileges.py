@@ -91,14 +91,22 @@ def test_another_database_cannot_reach_a_warm_model(full, new_database):
     assert use.run(other.connection) != theirs
     # Even a superuser's copy of the digest gets nothing without the model's own bytes.
     digest = full.value("SELECT digest FROM pgentity.usable_model WHERE kind = 'embedder' AND in_use")
-    other.execute("UPDATE pgentity.model SET digest = %s", digest)
+    other.execute("UPDATE pgentity.stored_model SET digest = %s", digest)
     assert other.error(use.sql).sqlstate == "XX001"
 
 
 def test_no_role_can_write_a_model_of_its_own_making(full):
     writable = """SELECT c.relname FROM pg_class c WHERE c.relnamespace = 'pgentity'::regnamespace
                   AND c.relkind IN ('r', 'v') AND has_any_column_privilege(%s, c.oid, 'INSERT, UPDATE')"""
-    assert sorted(full.rows(writable, full.owner)) == [("model_claim",), ("own_choice",)]
+    dumped = ["choice", "chunk", "index_change", "index_delta", "index_table", "model"]
+    assert sorted(it for (it,) in full.rows(writable, full.owner)) == [*dumped, "model_claim", "own_choice"]
+    stored = full.rows("SELECT polrelid::regclass::text FROM pg_policy")
+    full.execute(f"GRANT pg_write_all_data TO {(writer := full.role())}")
+    for role in (full.owner, writer):
+        full.execute(f"SET ROLE {role}")
+        for name in [*(f"pgentity.{it}" for it in dumped), *(it for (it,) in stored)]:
+            assert full.error(f"INSERT INTO {name} DEFAULT VALUES").sqlstate == "42501", name
+    assert [full.execute(f"DELETE FROM {name}").rowcount for (name,) in stored] == [0] * 7
 
 
 def test_a_role_can_be_kept_out_altogether(full):
@@ -199,14 +207,14 @@ def test_a_setting_of_the_connection_and_a_direct_call_get_no_further(full):
 @pytest.mark.parametrize(
     "damage",
     [
-        "UPDATE pgentity.chunk SET data = overlay(data PLACING 'junk' FROM 200)",
-        "DELETE FROM pgentity.chunk",
-        "UPDATE pgentity.model SET digest = $$'); DROP TABLE canary; --$$",
+        workload.damaged_chunks("overlay(data PLACING 'junk' FROM least(200, length(data)))"),
+        "DELETE FROM pgentity.stored_chunk",
+        "UPDATE pgentity.stored_model SET digest = $$'); DROP TABLE canary; --$$",
         # Bytes that their digest vouches for, and that are still no model.
-        """DELETE FROM pgentity.chunk WHERE position > 0;
-           UPDATE pgentity.chunk SET data = substr(data, 1, 999);
-           UPDATE pgentity.model m SET digest = encode(sha256(c.hash), 'hex')
-           FROM pgentity.chunk c WHERE (c.name, c.version) = (m.name, m.version)""",
+        f"""DELETE FROM pgentity.stored_chunk WHERE position > 0;
+           {workload.damaged_chunks("substr(data, 1, 999)")};
+           UPDATE pgentity.stored_model m SET digest = encode(sha256(c.hash), 'hex')
+           FROM pgentity.stored_chunk c WHERE (c.name, c.version) = (m.name, m.version)""",
     ],
 )
 def test_a_damaged_model_is_an_error_and_can_be_dropped(full, damage):
@@ -216,12 +224,20 @@ def test_a_damaged_model_is_an_error_and_can_be_dropped(full, damage):
         assert refusal(full, call).sqlstate in ("XX001", "55000"), call
     for name in MODELS:
         full.execute("SELECT drop_model(%s)", name + ODD)
-    assert full.rows("TABLE pgentity.model") == []
+    assert full.rows("TABLE pgentity.stored_model") == []
 
 
 @pytest.mark.parametrize(
-    "damage", ["UPDATE pgentity.model SET summary = '{}'", "UPDATE pgentity.index_delta SET data = 'junk'"]
+    "damage",
+    [
+        "UPDATE pgentity.stored_model SET summary = '{}'",
+        """UPDATE pgentity.stored_piece SET data = 'junk' WHERE blob IN (SELECT blob
+           FROM pgentity.stored_delta)""",
+    ],
 )
 def test_a_damaged_summary_or_delta_is_an_error_too(full, damage):
-    full.execute(f"{damage}; UPDATE pgentity.index_delta SET token = gen_random_uuid()")
+    # Under a new name, which no worker has cached.
+    full.execute(f"""{damage}; UPDATE pgentity.stored_piece SET blob = md5(blob::text)::uuid
+                               WHERE blob IN (SELECT blob FROM pgentity.stored_delta);
+                     UPDATE pgentity.stored_delta SET blob = md5(blob::text)::uuid""")
     assert refusal(full, Call("block_lookup({index}, {record})")).sqlstate == "XX001"

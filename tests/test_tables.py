@@ -1,6 +1,7 @@
 """Every kind of relation, key, column and session that a call may read."""
 
 import pytest
+from psycopg.types.json import Jsonb
 
 from invented import load_firms, load_names
 
@@ -136,6 +137,37 @@ def test_a_huge_value_is_cut(db):
                                        FROM generate_series(1, 160000) n) WHERE id = 3"""
     )
     assert db.value("SELECT count(*) FROM block_tables('a', 'b', 3) WHERE left_id = right_id") >= 49
+
+
+@pytest.mark.parametrize("kind", ["text", "jsonb", "text[]"])
+@pytest.mark.parametrize("after", ["", "terms " * 900])
+def test_long_values_that_differ_anywhere_are_no_copies(db, kind, after):
+    texts = [f"{'boilerplate ' * 400}{party} {after}" for party in ("to Alice", "by Bob", "to Alice")]
+    db.table("t", "id int, body text", enumerate(texts))
+    cast = {"text": "body", "jsonb": "to_jsonb(body)", "text[]": "ARRAY[body]"}[kind]
+    db.execute(f"ALTER TABLE t ALTER body TYPE {kind} USING {cast}; SELECT create_block_index('ix', 't')")
+    for method in ("auto", "lexical"):
+        copies = "SELECT left_id, right_id FROM dedupe_table('t', method => %s) WHERE score = 1"
+        assert db.rows(copies, method) == [("0", "2")]
+    for record in (texts[1], Jsonb({"body": texts[1]})):
+        assert db.rows("SELECT id FROM block_lookup('ix', %s) WHERE score = 1", record) == [("1",)]
+
+
+@pytest.mark.parametrize("lead", ["", "x", "xx"])
+def test_sql_ascii_cuts_no_character_in_two(new_database, lead):
+    db = new_database(encoding="SQL_ASCII")
+    db.table("t", "id int, name text", [(n, lead + "€é " * 900 + lead) for n in (1, 2)])
+    assert db.rows("SELECT left_id, right_id, score FROM dedupe_table('t')") == [("1", "2", 1)]
+
+
+@pytest.mark.parametrize("escape", [r"\u0000", r"\ud83d", r"\uDE00", r"\\\u0000"])
+def test_json_with_an_escape_that_is_no_character(db, escape):
+    db.table(
+        "t", "id int, doc json", [(1, f'["Acme{escape}Tools"]'), (2, '["Acme Tools"]'), (3, r'["\\u0000"]')]
+    )
+    values = "SELECT left_value FROM explain_pair('t', 't', %s, '2')"
+    assert db.value(values, "1").replace("\\", "") == "Acme Tools"
+    assert db.value(values, "3") == r"\u0000"
 
 
 @pytest.mark.parametrize(

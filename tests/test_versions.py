@@ -221,7 +221,7 @@ def test_what_nothing_uses_is_pruned(retrained):
     assert ([train(db, seed) for seed in range(3, 7)][-1], kept(db)) == (6, [1, 2, 4, 5, 6])
     db.execute("SELECT unpin_model('e'), embed_table('a', 'e'), embed_table('b', 'e')")
     assert (train(db, 7), kept(db)) == (7, [5, 6, 7])
-    assert db.value("SELECT count(DISTINCT version) FROM pgentity.chunk") == 3
+    assert db.value("SELECT count(DISTINCT version) FROM pgentity.stored_chunk") == 3
 
 
 def test_a_grantees_columns_are_their_own_affair(db):

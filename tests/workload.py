@@ -19,7 +19,7 @@ def identifier(name):
 
 
 def literal(text):
-    return "'" + text.replace("'", "''") + "'"
+    return "E'" + text.replace("'", "''").replace("\\", "\\\\") + "'"
 
 
 SCHEMA = identifier(f"schema{ODD}")
@@ -197,6 +197,14 @@ ROW_NUMBERS = {
 def delete_a_third(db):
     for name, number in ROW_NUMBERS.items():
         db.execute(f"DELETE FROM {table(name)} WHERE {number} % 3 = 0")
+
+
+def damaged_chunks(data):
+    """SQL that restores every model from a dump in which each chunk has become this expression of `data`."""
+    return f"""CREATE TEMPORARY TABLE dumped AS
+               SELECT name, version, position, pgentity.read_blob(blob) AS data FROM pgentity.stored_chunk;
+               DELETE FROM pgentity.stored_chunk;
+               INSERT INTO pgentity.chunk SELECT name, version, position, {data} FROM dumped"""
 
 
 def state(db):

@@ -114,8 +114,8 @@ def run(stage: Stage) -> None:
 def _care(stage: Stage) -> None:
     """The baselines do the same to a table of the user's own."""
     stage.connection.execute("""
-        SELECT train_embedder('e', '{two}', 'sif'); CREATE TABLE chosen AS TABLE pgentity.choice;
-        CREATE TABLE chunks AS SELECT * FROM pgentity.chunk WHERE name = 'e'""")
+        SELECT train_embedder('e', '{two}', 'sif'); CREATE TABLE chosen AS TABLE pgentity.stored_choice;
+        CREATE TABLE chunks AS SELECT * FROM pgentity.usable_chunk WHERE name = 'e'""")
     update = stage.time("UPDATE chosen SET version = 1 WHERE name = 'e'", "UPDATE")
     for function in ("pin_model", "unpin_model", "roll_back_model"):
         stage.call(function, update, name="e")

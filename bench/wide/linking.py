@@ -21,7 +21,9 @@ _SAMPLE_CHARACTERS, _EPOCHS = 12_000, 3
 #: Training with these takes seconds, so that what an interface adds can be seen.
 _BRIEFLY = {"layers": 1, "epochs": 1, "examples": 50, "max_words": 2000}
 _TABLES = {name: name for name in ("entities", "relations", "documents", "mentions")}
-_COPY_MODEL = "CREATE TABLE result AS SELECT data || '' AS data FROM pgentity.chunk WHERE name = 'places'"
+_COPY_MODEL = (
+    "CREATE TABLE result AS SELECT data || '' AS data FROM pgentity.usable_chunk WHERE name = 'places'"
+)
 
 
 @cache
@@ -123,7 +125,7 @@ def _train_briefly(stage: Stage, training: Time) -> None:
 
 def _link_command(stage: Stage, reading: Time) -> None:
     chunks = stage.connection.execute(
-        "SELECT data FROM pgentity.chunk WHERE name = 'places' ORDER BY position"
+        "SELECT data FROM pgentity.usable_chunk WHERE name = 'places' ORDER BY position"
     )
     (stage.folder / "places").write_bytes(b"".join(it for (it,) in chunks))
     start = "link -q --linker {}/places"

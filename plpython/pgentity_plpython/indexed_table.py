@@ -35,8 +35,11 @@ class IndexedTable:
         parts = [table.render.lasting(column.sql, column.type) for column in key]
         self.locator = parts[0] if len(parts) == 1 else f"ARRAY[{', '.join(parts)}]::pg_catalog.text"
         self.record = table.record_sql(columns)
-        #: The fields that an index keeps of a row.
-        self.stored = {"record": self.record, "locator": self.locator}
+        #: The fields that an index keeps of a row. One with no key counts as blank, and is never proposed.
+        self.stored = {
+            "record": f"CASE WHEN NOT {any_null(key)} THEN {self.record} END",
+            "locator": self.locator,
+        }
         self._order = ", ".join(column.sql for column in key)
 
     def copy(self, spool: Spool, side: str, fields: dict[str, str]) -> Copied:
