@@ -353,7 +353,8 @@ BEGIN
   FROM pgentity.change_log WHERE (tag, relation) = (index_tag, written);
   IF size > backlog THEN
     SELECT array_agg(ctid), sum(coalesce(cardinality(keys), 1)) INTO held, size FROM (
-      SELECT ctid, keys FROM pgentity.change_log WHERE (tag, relation) = (index_tag, written) FOR UPDATE SKIP LOCKED) free;
+      SELECT ctid, keys FROM pgentity.change_log WHERE (tag, relation) = (index_tag, written)
+      FOR UPDATE SKIP LOCKED) free;
   END IF;
   IF size > backlog THEN
     DELETE FROM pgentity.change_log WHERE ctid = ANY (held);
@@ -391,13 +392,8 @@ BEGIN
   FROM pg_attribute WHERE attrelid = TG_RELID AND attname = ANY (watched::name[])
     AND (current_setting('transaction_isolation') = 'read committed'
          OR attname = (pg_identify_object_as_address('pg_class'::regclass, attrelid, attnum)).object_names[3]);
-  -- If a trigger lacks its transition tables, a user's temporary view of that name must not stand in.
-  IF TG_LEVEL = 'STATEMENT' AND num_nonnulls(to_regclass('pg_temp.before'), to_regclass('pg_temp.after')) > 0 THEN
-    readable := readable AND EXISTS (
-      SELECT FROM pg_trigger WHERE (tgrelid, tgname) = (TG_RELID, TG_NAME)
-        AND (TG_OP = 'INSERT' OR tgoldtable = 'before') AND (TG_OP = 'DELETE' OR tgnewtable = 'after'));
-  END IF;
-  IF readable THEN
+  -- In a trigger that lacks its transition tables, a user's temporary view of that name would stand in.
+  IF readable AND to_regclass('pg_temp.before') IS NULL AND to_regclass('pg_temp.after') IS NULL THEN
     FOREACH name IN ARRAY key_columns LOOP
       name := replace(quote_ident(name), '%', '%%');
       listed := concat_ws(', ', listed, '%1$s.' || name);
@@ -407,35 +403,44 @@ BEGIN
     key_text := 'CASE WHEN num_nulls(' || listed || ') = 0 THEN '
       || CASE cardinality(key_columns) WHEN 1 THEN key_text ELSE 'ARRAY[' || key_text || ']::text' END || ' END';
     IF TG_OP <> 'UPDATE' THEN
-      query := format('SELECT %s FROM %s t', format(key_text, 't'), CASE TG_OP WHEN 'INSERT' THEN new_rows ELSE old_rows END);
+      query := format('SELECT %s FROM %s t', format(key_text, 't'),
+                      CASE TG_OP WHEN 'INSERT' THEN new_rows ELSE old_rows END);
     ELSE
+      listed := NULL;
+      FOREACH name IN ARRAY watched LOOP
+        listed := concat_ws(', ', listed, '%1$s.' || replace(quote_ident(name), '%', '%%'));
+      END LOOP;
       -- Values are compared as they are stored. One that has kept its place in TOAST is not even fetched.
-      SELECT string_agg(format(CASE WHEN attlen < 0 AND current_setting('server_version_num')::int >= 170000
-        THEN '(pg_column_toast_chunk_id(o.%1$I) = pg_column_toast_chunk_id(n.%1$I) OR ' ELSE '(' END
-        || 'record_image_eq(ROW(o.%1$I), ROW(n.%1$I)))', attname), ' AND ') INTO same
-      FROM pg_attribute WHERE attrelid = TG_RELID AND attname = ANY (watched::name[]);
-      query := format('%s o, %s n WHERE', old_rows, new_rows);
-      IF TG_LEVEL = 'STATEMENT' THEN
-        IF EXISTS (SELECT FROM after OFFSET 1) THEN
-          -- A row's two versions have the same place in the two tables. If they had not, more keys would be logged.
-          SELECT string_agg('t.' || quote_ident(it), ', ') INTO listed FROM unnest(watched) it;
-          query := format('(SELECT %1$s, row_number() OVER () AS tableoid FROM after t) n LEFT JOIN
-                           (SELECT %1$s, row_number() OVER () AS tableoid FROM before t) o USING (tableoid) WHERE', listed);
-        END IF;
+      same := format('record_image_eq(ROW(%s), ROW(%s))', format(listed, 'o'), format(listed, 'n'));
+      IF current_setting('server_version_num')::int >= 170000 AND (
+        SELECT relhassubclass OR pg_relation_size(reltoastrelid) > 0 FROM pg_class WHERE oid = TG_RELID
+      ) THEN
+        SELECT string_agg(format('(pg_column_toast_chunk_id(o.%1$I) = pg_column_toast_chunk_id(n.%1$I)
+                                   OR record_image_eq(ROW(o.%1$I), ROW(n.%1$I)))', it), ' AND ')
+        INTO same FROM unnest(watched) it;
       END IF;
-      query := format('SELECT unnest(array_remove(ARRAY[%1$s], %2$s) || %2$s) FROM %3$s (%4$s) IS NOT TRUE',
-                      format(key_text, 'o'), format(key_text, 'n'), query, same);
+      IF TG_LEVEL = 'STATEMENT' THEN
+        PERFORM FROM after OFFSET 1 LIMIT 1;
+      END IF;
+      -- One row needs no join, which takes longer to plan than all the rest.
+      query := format(CASE WHEN TG_LEVEL = 'STATEMENT' AND FOUND
+        THEN 'SELECT coalesce(%1$s, %2$s) FROM %3$s o FULL JOIN %4$s n ON %1$s = %2$s WHERE (%5$s) IS NOT TRUE'
+        ELSE 'SELECT unnest(array_remove(ARRAY[%1$s], %2$s) || %2$s) FROM %3$s o, %4$s n WHERE (%5$s) IS NOT TRUE' END,
+        format(key_text, 'o'), format(key_text, 'n'), old_rows, new_rows, same);
     END IF;
     EXECUTE format('SELECT ARRAY(%s LIMIT %s)', query, backlog + 1) INTO keys USING OLD, NEW;
   END IF;
-  PERFORM pgentity.log_keys(index_tag, TG_RELID, CASE WHEN cardinality(keys) <= backlog THEN keys END);
+  IF keys IS DISTINCT FROM '{}' THEN
+    PERFORM pgentity.log_keys(index_tag, TG_RELID, CASE WHEN cardinality(keys) <= backlog THEN keys END);
+  END IF;
   IF pg_trigger_depth() = 1 THEN
-    name := set_config('pgentity.first_' || index_tag, '', true) || set_config('pgentity.last_' || index_tag, '', true);
+    name := set_config('pgentity.first_' || index_tag, '', true)
+         || set_config('pgentity.last_' || index_tag, '', true);
   END IF;
   -- The backlog is counted about once in 1,000 keys. A sequence would upset lastval(), and random() setseed().
   -- SERIALIZABLE writers who read the log would abort each other.
-  IF get_byte(uuid_send(gen_random_uuid()), 0) * 4 + get_byte(uuid_send(gen_random_uuid()), 0) % 4
-     < coalesce(cardinality(keys), 1) AND current_setting('transaction_isolation') <> 'serializable' THEN
+  IF uuid_hash(gen_random_uuid()) & 1023 < coalesce(cardinality(keys), 1)
+     AND current_setting('transaction_isolation') <> 'serializable' THEN
     PERFORM pgentity.bound_backlog(index_tag, TG_RELID, backlog);
   END IF;
   RETURN NULL;
@@ -469,16 +474,28 @@ BEGIN
 END
 $$;
 
+CREATE FUNCTION pgentity.note_row(index_tag text, address tid) RETURNS boolean
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+  first CONSTANT text := 'pgentity.first_' || index_tag;
+  last CONSTANT text := 'pgentity.last_' || index_tag;
+  page_end CONSTANT tid := split_part(address::text, ',', 1) || ',65535)';
+BEGIN
+  RETURN set_config(first, least(nullif(current_setting(first, true), '')::tid, address)::text, true)
+      || set_config(last, greatest(nullif(current_setting(last, true), '')::tid, page_end)::text, true) IS NULL;
+END
+$$;
+
 CREATE FUNCTION pgentity.place_triggers(index_tag text, relation regclass, placement jsonb) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
   by_row CONSTANT boolean := placement -> 'by_row';
   has_rows CONSTANT boolean := (SELECT relkind = 'r' FROM pg_class WHERE oid = relation);
-  -- A statement's keys are logged as it ends. Until then, two settings tell a look-up where its rows lie.
+  -- It is always false. Unlike a trigger, its condition runs as soon as the row is written.
   noting CONSTANT text := format(
-    $when$set_config(%1$L, least(nullif(current_setting(%1$L, true), '')::tid, NEW.ctid)::text, true)
-       || set_config(%2$L, greatest(nullif(current_setting(%2$L, true), '')::tid, NEW.ctid)::text, true) IS NULL$when$,
-    'pgentity.first_' || index_tag, 'pgentity.last_' || index_tag);
+    $when$CASE WHEN NEW.ctid BETWEEN nullif(current_setting('pgentity.first_%1$s', true), '')::tid
+                                 AND nullif(current_setting('pgentity.last_%1$s', true), '')::tid
+               THEN false ELSE pgentity.note_row(%1$L, NEW.ctid) END$when$, index_tag);
   wanted record;
 BEGIN
   -- Logical replication fires only row triggers, and a statement fires only those of the table that it names.
@@ -487,7 +504,8 @@ BEGIN
     ('update', NOT by_row, 'UPDATE', 'REFERENCING OLD TABLE AS before NEW TABLE AS after', 'ALWAYS'),
     ('delete', NOT by_row, 'DELETE', 'REFERENCING OLD TABLE AS before', 'ALWAYS'),
     ('truncate', true, 'TRUNCATE', '', 'ALWAYS'),
-    ('replica', has_rows, 'INSERT OR UPDATE OR DELETE', 'FOR EACH ROW', CASE WHEN by_row THEN 'ALWAYS' ELSE 'REPLICA' END),
+    ('replica', has_rows, 'INSERT OR UPDATE OR DELETE', 'FOR EACH ROW',
+     CASE WHEN by_row THEN 'ALWAYS' ELSE 'REPLICA' END),
     ('note', has_rows, 'INSERT OR UPDATE', format('FOR EACH ROW WHEN (%s)', noting), 'ALWAYS')
   ) triggers (suffix, needed, events, clause, enabled) WHERE needed
   LOOP
