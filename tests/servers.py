@@ -11,6 +11,7 @@ import psutil
 import psycopg
 
 from pgentity.server import Server
+from pgentity_engine.places import ADDRESS_FILE
 
 
 @contextmanager
@@ -29,6 +30,29 @@ def running_server(major):
         shutil.rmtree(folder, ignore_errors=True)
 
 
+@contextmanager
+def standby_of(primary, name):
+    """A running replica, made by pg_basebackup, in the primary's folder."""
+    folder = primary.folder / name
+    for made in (folder, folder / "data"):
+        primary.account.own(made)
+    (folder / "postgres").symlink_to(primary.folder / "postgres")
+    (folder / "pgentity.lock").touch()
+    standby = Server(folder)
+    try:
+        copied = primary.account.run(
+            *(primary.program("pg_basebackup"), "--pgdata", standby.data, "--dbname", primary.require_dsn()),
+            *("--write-recovery-conf", "--checkpoint=fast", "--no-sync"),
+        )
+        assert not copied.returncode, copied.stdout
+        assert not list(standby.data.glob("pgentity/*"))
+        standby._start(None)
+        yield standby
+    finally:
+        standby.down()
+        shutil.rmtree(folder)
+
+
 def engine_processes(server, module):
     """The server's own `pool` or `worker` processes, known by their working directory."""
     return [
@@ -37,6 +61,11 @@ def engine_processes(server, module):
         if process.info["cwd"] == str(server.data)
         and f"pgentity_engine.{module}" in (process.info["cmdline"] or ())
     ]
+
+
+def socket_of(server):
+    """Where its pool listens, or last did."""
+    return Path((server.data / ADDRESS_FILE).read_text())
 
 
 def kill(processes):

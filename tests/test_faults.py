@@ -11,8 +11,9 @@ import pytest
 
 import workload
 from pgentity_engine.errors import Error
+from pgentity_engine.places import SCRATCH
 from pgentity_engine.wire import Spool
-from servers import configured, engine_processes, eventually, gone, kill
+from servers import configured, engine_processes, eventually, gone, kill, socket_of
 from workload import CALLS, Call, results, table
 
 QUICK = Call("block_tables({a}, {b}, 1)")
@@ -22,10 +23,10 @@ LARGE = "SELECT count(*) FROM dedupe_table('large', 5, 'lexical')"
 
 def leftovers(server):
     """Files that are no part of an idle engine, and spools that some process still holds."""
-    usual = {"bytecode", "downloads", "engine.lock", "kernels"}
-    files = [it.name for it in (server.data / "pgsql_tmp.pgentity").iterdir() if it.name not in usual]
+    usual = {"bytecode", "downloads", "engine.address", "engine.lock", "kernels"}
+    files = [it.name for it in (server.data / SCRATCH).iterdir() if it.name not in usual]
     processes = [it for it in psutil.process_iter(["cwd"]) if it.info["cwd"] == str(server.data)]
-    return [it for it in files if not it.endswith(".sock")] + [it for it in processes if holds_spool(it)]
+    return files + [it for it in processes if holds_spool(it)]
 
 
 def holds_spool(process):
@@ -175,7 +176,7 @@ def test_an_immediate_restart_loses_only_what_was_under_way(full, server):
         assert server._pg_ctl("stop", "--mode=immediate")
         assert all(isinstance(it.exception(20), psycopg.OperationalError) for it in running)
     eventually(lambda: all(map(gone, engine)))
-    assert not list(server.data.glob("pgsql_tmp.pgentity/*.sock")) + leftovers(server)
+    assert not socket_of(server).parent.exists() and not leftovers(server)
     server.up()
     full.connection = full.connect()
     assert workload.state(full) == before

@@ -10,8 +10,7 @@ import psycopg
 import pytest
 
 import workload
-from pgentity.server import Server
-from servers import eventually
+from servers import eventually, standby_of
 from workload import CALLS, QUERIES, Call, results, table
 
 PGBOUNCER = shutil.which("pgbouncer", path=f"{os.environ['PATH']}:/usr/sbin")
@@ -52,25 +51,11 @@ def test_a_restored_database_gives_the_same_results(full, new_database, server, 
 
 @pytest.fixture
 def replica(full, server):
-    standby = Server(server.folder / "replica")
-    for folder in (standby.folder, standby.data):
-        server.account.own(folder)
-    (standby.folder / "postgres").symlink_to(server.folder / "postgres")
-    (standby.folder / "pgentity.lock").touch()
-    try:
-        copied = server.account.run(
-            *(server.program("pg_basebackup"), "--pgdata", standby.data, "--dbname", full.dsn),
-            *("--write-recovery-conf", "--checkpoint=fast", "--no-sync"),
-        )
-        assert not copied.returncode, copied.stdout
-        assert not (standby.data / "pgsql_tmp.pgentity").exists()
-        standby = Server(standby.folder)
-        standby._start(None)
-        with psycopg.connect(standby.require_dsn(full.name), autocommit=True) as connection:
-            yield connection
-    finally:
-        standby.down()
-        shutil.rmtree(standby.folder)
+    with (
+        standby_of(server, "replica") as standby,
+        psycopg.connect(standby.require_dsn(full.name), autocommit=True) as connection,
+    ):
+        yield connection
 
 
 def test_queries_run_on_a_streaming_replica(full, replica):

@@ -25,6 +25,7 @@ _SHARED = [
     "estimates.py",
     "interval.py",
     "light_json.py",
+    "places.py",
     "settings.py",
     "wire.py",
 ]

@@ -12,7 +12,9 @@ from pathlib import Path
 
 
 def build_id() -> str:
-    """Changes with anything that compiled code depends on. numba itself misses changes to a callee's file."""
+    """Changes with anything that compiled code depends on. numba itself misses changes to a callee's file.
+
+    """
     from importlib.metadata import version
 
     digest = hashlib.sha256(f"{sys.version} {version('numba')}".encode())
@@ -22,12 +24,12 @@ def build_id() -> str:
     return digest.hexdigest()[:16]
 
 
-def share_compiled(installed: Path, private: Path) -> None:
+def share_compiled(installed: Path, private: Path, build: str) -> None:
     """Points workers at a copy of the installed kernels: numba reads only a cache that it may write.
 
-    The copy lasts until the next install, and so does what workers compile for another kind of processor.
+    The copy lasts as long as its build, and so does what workers compile for another kind of processor.
     """
-    if installed.is_dir() and not (copied := private / f"copy of {installed.stat().st_mtime_ns}").exists():
+    if not (copied := private / f"copy of {build}").exists():
         shutil.rmtree(private, ignore_errors=True)
         shutil.copytree(installed, private)
         copied.touch()

@@ -1,11 +1,11 @@
 """The supervisor: hands each caller to a worker, and kills the worker if the caller leaves.
 
 It holds no data and imports nothing heavy. A backend starts it as
-`python -m pgentity_engine.pool FOLDER SERVER_PID INSTALLATION`.
+`python -m pgentity_engine.pool SERVER_PID INSTALLATION`, in the data directory.
 """
 
 import errno
-import fcntl
+import json
 import os
 import select
 import signal
@@ -20,10 +20,11 @@ from typing import Any
 
 import psutil
 
-from pgentity_engine import scheduling, wire
+from pgentity_engine import old_folder, places, scheduling, wire
 from pgentity_engine.errors import Error
 from pgentity_engine.interval import Interval
 from pgentity_engine.kernels import share_compiled
+from pgentity_engine.listener import Listener, claim
 from pgentity_engine.settings import how_to_raise
 
 _TICK_SECONDS = 0.1
@@ -89,9 +90,8 @@ class Worker:
 
 
 class Pool:
-    def __init__(self, listener: socket.socket, folder: Path) -> None:
+    def __init__(self, listener: Listener) -> None:
         self.listener = listener
-        self.folder = folder
         self.workers: list[Worker] = []
         self.queue: list[Caller] = []
 
@@ -102,7 +102,7 @@ class Pool:
     def step(self) -> None:
         """Waits a moment for something to happen, and deals with it."""
         poll = select.poll()
-        for source in [self.listener, *(worker.control for worker in self.workers)]:
+        for source in [self.listener.socket, *(worker.control for worker in self.workers)]:
             poll.register(source, select.POLLIN)
         callers = [caller for caller in self.queue + self.running if caller.left_at is None]
         for caller in callers:
@@ -114,12 +114,12 @@ class Pool:
         for worker in list(self.workers):
             if worker.control.fileno() in ready:
                 self._hear(worker)
-        if self.listener.fileno() in ready:
+        if self.listener.socket.fileno() in ready:
             self._accept()
         self._dispatch()
 
     def _accept(self) -> None:
-        connection, _ = self.listener.accept()
+        connection, _ = self.listener.socket.accept()
         connection.settimeout(5)
         try:
             request, spools = wire.receive(connection)
@@ -193,9 +193,7 @@ class Pool:
         control, theirs = socket.socketpair()
         with theirs:
             command = [sys.executable, "-E", "-P", "-X", "utf8", "-m", "pgentity_engine.worker"]
-            process = subprocess.Popen(
-                [*command, str(self.folder), *flags], stdin=theirs.fileno(), env=_ALLOCATOR | os.environ
-            )
+            process = subprocess.Popen([*command, *flags], stdin=theirs.fileno(), env=_ALLOCATOR | os.environ)
         self.workers.append(Worker(process, control))
         return self.workers[-1]
 
@@ -217,26 +215,6 @@ class Pool:
             self._stop(worker)
 
 
-def _listen(address: Path) -> socket.socket | None:
-    """A listening socket, or None if another pool answers there."""
-    # The lock is held for life, so that two first calls cannot start two pools.
-    lock = os.open(address.with_name("engine.lock"), os.O_RDWR | os.O_CREAT, 0o600)
-    while True:
-        with suppress(BlockingIOError):
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            break
-        with socket.socket(socket.AF_UNIX) as probe:
-            if probe.connect_ex(str(address)) == 0:
-                return None
-        sleep(0.01)
-    for stale in address.parent.glob("*.sock"):
-        stale.unlink()
-    listener = socket.socket(socket.AF_UNIX)
-    listener.bind(str(address))
-    listener.listen(socket.SOMAXCONN)
-    return listener
-
-
 def _alive(server: psutil.Process) -> bool:
     try:
         return bool(server.is_running() and server.status() != psutil.STATUS_ZOMBIE)
@@ -244,35 +222,43 @@ def _alive(server: psutil.Process) -> bool:
         return False
 
 
-def _stamp(installation: Path) -> int | None:
+def _record(installation: Path) -> bytes:
+    """What `pgentity install` last wrote. The times of files say less, as a container's image resets them."""
     with suppress(FileNotFoundError):
-        return installation.stat().st_mtime_ns
-    return None
+        return (installation / "installation.json").read_bytes()
+    return b"{}"
 
 
-def main(folder: Path, server_pid: int, installation: Path) -> None:
+def main(server_pid: int, installation: Path) -> None:
     signal.pthread_sigmask(signal.SIG_SETMASK, [])
-    server, installed = psutil.Process(server_pid), _stamp(installation)
-    address = folder / f"engine.{server_pid}.sock"
-    if not (listener := _listen(address)):
+    server, installed = psutil.Process(server_pid), _record(installation)
+    if not claim(server_pid):
         return
-    share_compiled(installation / "kernels", folder / "kernels")
+    old_folder.remove()
+    share_compiled(
+        installation / "kernels", Path(places.SCRATCH, "kernels"), json.loads(installed)["kernels"]
+    )
+    listener = Listener(server_pid)
     # The backend waits for the parent, whose exit tells it that the socket is ready.
     if os.fork():
         os._exit(0)
-    pool, tick = Pool(listener, folder), Interval(_TICK_SECONDS)
+    pool, tick = Pool(listener), Interval(_TICK_SECONDS)
     try:
         # After a new `pgentity install`, the next call gets a pool that runs the new code.
-        while _alive(server) and (pool.queue or pool.running or _stamp(installation) == installed):
+        while _alive(server) and (pool.queue or pool.running or _record(installation) == installed):
+            listener.mend()
             while not tick.passed():
                 pool.step()
             pool.patrol()
     finally:
-        address.unlink(missing_ok=True)
+        listener.close()
         # A worker reports to the pool a moment before it answers its caller.
         sleep(_TICK_SECONDS / 2)
         pool.close()
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), int(sys.argv[2]), Path(sys.argv[3]))
+    if sys.argv[1] == old_folder.OLD_FOLDER:
+        old_folder.turn_away(int(sys.argv[2]))
+    else:
+        main(int(sys.argv[1]), Path(sys.argv[2]))

@@ -6,6 +6,7 @@ import _socket  # Like `json`, `socket` would slow every new connection.
 import os
 import sys
 
+from pgentity_engine import __version__
 from pgentity_engine.errors import Error
 from pgentity_engine.light_json import dumps, loads
 from pgentity_engine.settings import how_to_raise
@@ -47,6 +48,15 @@ def receive(peer: _socket.socket) -> tuple[dict[str, Any], list[int]]:
         return loads(body.decode()), files
     except ValueError:
         raise ConnectionResetError("the peer broke off a message") from None
+
+
+def require_version(callers: str) -> None:
+    if callers != __version__:
+        raise Error(
+            f"the extension's files are of pgentity {callers}, but its engine is {__version__}",
+            "Run pgentity install, and then ALTER EXTENSION pgentity UPDATE on a new connection.",
+            "55000",
+        )
 
 
 def _packed(number: int, size: int = _INT) -> bytes:

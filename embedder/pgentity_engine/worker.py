@@ -15,7 +15,7 @@ from typing import Any
 
 import psutil
 
-from pgentity_engine import __version__, kernels, wire
+from pgentity_engine import kernels, places, wire
 from pgentity_engine.call import Call
 from pgentity_engine.errors import Error
 from pgentity_engine.interval import Interval
@@ -32,8 +32,8 @@ _NO_MEMORY = "can't allocate memory|out of memory|can't start new thread"
 
 
 class Worker:
-    def __init__(self, control: socket.socket, folder: Path) -> None:
-        self._control, self._downloads = control, folder / "downloads"
+    def __init__(self, control: socket.socket) -> None:
+        self._control, self._downloads = control, Path(places.SCRATCH, "downloads").absolute()
         self._models: dict[str, Any] = {}
         # Linux keeps a priority for each thread and never lets one be raised again.
         self._polite = ThreadPoolExecutor(1, initializer=_lower_priority)
@@ -65,7 +65,7 @@ class Worker:
     def _outcome(self, request: dict[str, Any], caller: socket.socket, spools: list[int]) -> dict[str, Any]:
         try:
             call = self._call(request["settings"], caller, spools)
-            _require_version(request["version"])
+            wire.require_version(request["version"])
             if request["polite"]:
                 self._polite.submit(perform, request["operation"], call).result()
             else:
@@ -96,15 +96,6 @@ def _size() -> int:
     return psutil.Process().memory_info().rss
 
 
-def _require_version(callers: str) -> None:
-    if callers != __version__:
-        raise Error(
-            f"the extension's files are of pgentity {callers}, but its engine is {__version__}",
-            "Run pgentity install, and then ALTER EXTENSION pgentity UPDATE on a new connection.",
-            "55000",
-        )
-
-
 def _lower_priority() -> None:
     if sys.platform == "linux":
         os.nice(_NICENESS)
@@ -130,7 +121,7 @@ def _exit_with_pool(control: socket.socket) -> None:
     os._exit(0)
 
 
-def main(folder: Path, warm_up: bool) -> None:
+def main(warm_up: bool) -> None:
     control = socket.socket(fileno=os.dup(0))
     threading.Thread(target=_exit_with_pool, args=(control,), daemon=True).start()
     # If memory runs out, Linux should pick this process and not a backend.
@@ -141,11 +132,11 @@ def main(folder: Path, warm_up: bool) -> None:
     kernels.load_without_the_compiler()
     if warm_up:
         kernels.warm()
-    worker = Worker(control, folder)
+    worker = Worker(control)
     with suppress(ConnectionError):
         while True:
             worker.serve()
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]).absolute(), "--warm" in sys.argv)
+    main("--warm" in sys.argv)

@@ -9,7 +9,7 @@ import time
 
 import plpy
 
-from pgentity_engine import __version__, wire
+from pgentity_engine import __version__, places, wire
 from pgentity_engine.errors import Error, PrivilegeError
 from pgentity_engine.light_json import dumps, loads
 from pgentity_plpython import settings
@@ -23,9 +23,6 @@ if TYPE_CHECKING:
 
     from pgentity_plpython.models import Model
 
-# Relative to the data directory, which only the server's OS user can enter and where every backend runs.
-# Base backups and pg_rewind pass over names with this prefix.
-RUNTIME = "pgsql_tmp.pgentity"
 _INSTALLATION = os.path.dirname(os.path.dirname(__file__))
 _POLL_SECONDS = 0.05
 # A pool may be on its way out as a request arrives.
@@ -38,10 +35,6 @@ SELECT extversion AS version, current_database() AS database, quote_ident(curren
        has_schema_privilege('pgentity', 'USAGE') AS allowed
 FROM pg_extension WHERE extname = 'pgentity'
 """
-
-
-def _address() -> str:
-    return f"{RUNTIME}/engine.{os.getppid()}.sock"
 
 
 class Backend(Statements):
@@ -57,8 +50,8 @@ class Backend(Statements):
                 "On a new connection, run ALTER EXTENSION pgentity UPDATE.",
                 "55000",
             )
-        if not os.path.isdir(RUNTIME):
-            os.makedirs(RUNTIME, 0o700, exist_ok=True)
+        if not os.path.isdir(places.SCRATCH):
+            os.makedirs(places.SCRATCH, exist_ok=True)
         self._origin = {"function": function, "pid": os.getpid(), **about}
 
     def notice(self, message: str) -> None:
@@ -66,7 +59,7 @@ class Backend(Statements):
         plpy.notice(message)
 
     def spool(self) -> wire.Spool:
-        return wire.Spool.create(RUNTIME, self.settings["spool_mb"])
+        return wire.Spool.create(places.SCRATCH, self.settings["spool_mb"])
 
     def run(
         self,
@@ -94,7 +87,7 @@ class Backend(Statements):
         """Sees a job through. Returns False if no pool has read the request."""
         engine, message = _socket.socket(_socket.AF_UNIX), None
         try:
-            engine.connect(_address())
+            engine.connect(places.address(os.getppid()))
             wire.send(engine, request, [inputs.file, outputs.file])
             while "done" not in (message := self._wait(engine)):
                 if "error" in message:
@@ -119,7 +112,7 @@ class Backend(Statements):
         """Everyone's, running or queued. With no pool there are none."""
         pool = _socket.socket(_socket.AF_UNIX)
         try:
-            pool.connect(_address())
+            pool.connect(places.address(os.getppid()))
             wire.send(pool, {"operation": "jobs"})
             return self._wait(pool)["jobs"]
         except (ConnectionError, FileNotFoundError):
@@ -147,16 +140,7 @@ class Backend(Statements):
 
         with open(os.path.join(_INSTALLATION, "installation.json")) as file:
             python = loads(file.read())["python"]
-        command = [
-            python,
-            "-E",
-            "-P",
-            "-m",
-            "pgentity_engine.pool",
-            RUNTIME,
-            str(os.getppid()),
-            _INSTALLATION,
-        ]
+        command = [python, "-E", "-P", "-m", "pgentity_engine.pool", str(os.getppid()), _INSTALLATION]
         try:
             # In a session of its own, it is spared the signals that cancel this backend.
             starter = subprocess.Popen(
