@@ -14,13 +14,14 @@ from pathlib import Path
 def build_id() -> str:
     """Changes with anything that compiled code depends on. numba itself misses changes to a callee's file.
 
+    The paths count, as numba files its cache by them. The times do not, as a container's image loses them.
     """
     from importlib.metadata import version
 
     digest = hashlib.sha256(f"{sys.version} {version('numba')}".encode())
     for source in sorted(Path(__file__).parent.rglob("*.py")):
         if re.search(rb"numba|pgentity_engine.compiled", text := source.read_bytes()):
-            digest.update(f"{source} {source.stat().st_mtime_ns}".encode() + text)
+            digest.update(bytes(source) + text)
     return digest.hexdigest()[:16]
 
 
