@@ -66,7 +66,7 @@ def _engine(server: Server) -> list[psutil.Process]:
 
 
 def _megabytes(processes: list[psutil.Process]) -> float:
-    """Less shared memory, which would count again for each backend."""
+    """Less shared memory and libraries, which would count again for each process."""
     total = 0
     for process in processes:
         with suppress(psutil.Error):
@@ -110,7 +110,7 @@ def load(server: Server, args: argparse.Namespace) -> None:
                     sleep(5)
                     running = "SELECT sum(memory_mb) FROM pgentity.jobs WHERE function = 'dedupe_table'"
                     job = watcher.execute(running).fetchone()[0] or 0
-                    whole = sum(it.memory_info().rss for it in _engine(server) if it.is_running()) / 2**20
+                    whole = _megabytes(_engine(server))
                     samples.append((_megabytes(backends[1:]), whole - job, job))
                 usual = np.median(samples, axis=0)
                 print_row(minute, f"{usual[0]:.0f}", f"{usual[1]:.0f}", max(it[2] for it in samples))

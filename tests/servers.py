@@ -76,6 +76,12 @@ def kill(processes):
     eventually(lambda: all(map(gone, processes)))
 
 
+def retire_workers(server):
+    """And waits until the pool has noticed."""
+    kill(old := engine_processes(server, "worker"))
+    eventually(lambda: not any(it.is_running() for it in old))
+
+
 def gone(process):
     try:
         return process.status() == psutil.STATUS_ZOMBIE

@@ -13,7 +13,7 @@ import workload
 from pgentity_engine.errors import Error
 from pgentity_engine.places import SCRATCH
 from pgentity_engine.wire import Spool
-from servers import configured, engine_processes, eventually, gone, kill, socket_of
+from servers import configured, engine_processes, eventually, gone, kill, retire_workers, socket_of
 from workload import CALLS, Call, results, table
 
 QUICK = Call("block_tables({a}, {b}, 1)")
@@ -34,12 +34,6 @@ def holds_spool(process):
         return any("/spool." in os.readlink(it.path) for it in os.scandir(f"/proc/{process.pid}/fd"))
     except OSError:
         return False
-
-
-def retire_workers(server):
-    """And waits until the pool has noticed."""
-    kill(old := engine_processes(server, "worker"))
-    eventually(lambda: not any(it.is_running() for it in old))
 
 
 def under_way(db, server, thread, connection, call):

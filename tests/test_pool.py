@@ -3,6 +3,7 @@
 import re
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 from time import monotonic
 
@@ -13,7 +14,7 @@ from invented import load_firms
 from pgentity_engine import interval, job
 from pgentity_engine.pool import Caller, Worker
 from pgentity_engine.scheduling import is_polite, place, turns
-from servers import configured, engine_processes, eventually, gone
+from servers import configured, engine_processes, eventually, gone, retire_workers
 from workload import QUERIES, Call, results
 
 QUICK = "SELECT count(*) FROM block_tables('a', 'b', 1)"
@@ -89,6 +90,52 @@ def test_statement_timeout_holds_again_and_again(loaded, limit):
     for _ in range(2):
         error = loaded.error(SLOW)
         assert (error.sqlstate, "statement timeout" in str(error)) == ("57014", True)
+
+
+def test_a_linker_opens_under_a_timeout_that_is_too_short_to_open_it(full, server):
+    link = Call("link_entities({text}, {linker}, 0)")
+    retire_workers(server)
+
+    def within(limit):
+        with suppress(psycopg.errors.QueryCanceled), full.connection.transaction():
+            full.execute(f"SET LOCAL statement_timeout = '{limit}'")
+            return link.run(full.connection)
+        return None
+
+    assert not within("100ms")
+    assert eventually(lambda: within("1s"), 120) == full.expected([link])[link.template]
+    assert len(engine_processes(server, "worker")) == 1
+
+
+def test_a_quick_job_goes_on_warming_its_worker_without_its_caller(full, server):
+    """As a large index does at its first look-up, long after it has been fetched."""
+    retire_workers(server)
+    look_up = Call("block_lookup({index}, 'a')")
+    expected = look_up.run(full.connection)
+    (worker,) = engine_processes(server, "worker")
+    worker.suspend()
+    try:
+        full.execute("SET statement_timeout = '500ms'")
+        assert full.error(look_up.sql).sqlstate == "57014"
+        full.execute("RESET statement_timeout; SELECT pg_sleep(1)")
+        assert full.rows("SELECT pid, function, state FROM pgentity.jobs") == [
+            (None, "block_lookup", "running")
+        ]
+    finally:
+        worker.resume()
+    eventually(lambda: not full.rows("TABLE pgentity.jobs"))
+    assert (look_up.run(full.connection), engine_processes(server, "worker")) == (expected, [worker])
+
+
+def test_a_change_of_device_replaces_the_workers_that_were_warm(loaded, server):
+    retire_workers(server)
+    loaded.execute(QUICK)
+    (before,) = engine_processes(server, "worker")
+    with configured(loaded, device="cpu"):
+        loaded.execute(QUICK)
+        (after,) = engine_processes(server, "worker")
+        loaded.execute(QUICK)
+        assert gone(before) and engine_processes(server, "worker") == [after]
 
 
 def test_each_role_sees_its_own_jobs_running_and_queued(loaded):
@@ -167,6 +214,12 @@ def test_a_model_gets_a_worker_to_itself_while_there_is_room():
     # A model is not loaded twice at once.
     other.caller, other.models = caller("linker"), []
     assert place(caller("linker"), [other, worker()]) is None
+
+
+def test_a_caller_goes_at_once_to_the_worker_that_began_to_open_its_model():
+    begun = worker("linker")
+    begun.models = []
+    assert place(caller("linker", waited=0), [worker(), begun]) is begun
 
 
 def test_lanes_take_turns():

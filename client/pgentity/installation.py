@@ -21,6 +21,7 @@ MAJORS = range(15, 19)
 # The engine's modules that backends import.
 _SHARED = [
     "__init__.py",
+    "cgroups.py",
     "errors.py",
     "estimates.py",
     "interval.py",

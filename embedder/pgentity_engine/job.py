@@ -13,7 +13,7 @@ T = TypeVar("T")
 
 @dataclass
 class Job:
-    """A cancel kills the worker, so jobs never poll for one."""
+    """A cancel kills a long job's worker, so jobs never poll for one."""
 
     settings: dict[str, Any] = field(default_factory=defaults.defaults)
     #: Tells the user something at once. In SQL this is a NOTICE.

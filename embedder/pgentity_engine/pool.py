@@ -1,4 +1,4 @@
-"""The supervisor: hands each caller to a worker, and kills the worker if the caller leaves.
+"""The supervisor: hands each caller to a worker, and kills the worker if a long job's caller leaves.
 
 It holds no data and imports nothing heavy. A backend starts it as
 `python -m pgentity_engine.pool SERVER_PID INSTALLATION`, in the data directory.
@@ -15,21 +15,22 @@ import sys
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from time import monotonic, sleep, time
+from time import monotonic, time
 from typing import Any
 
 import psutil
 
-from pgentity_engine import old_folder, places, scheduling, wire
+from pgentity_engine import cgroups, memory, old_folder, places, scheduling, wire
 from pgentity_engine.errors import Error
 from pgentity_engine.interval import Interval
 from pgentity_engine.kernels import share_compiled
 from pgentity_engine.listener import Listener, claim
-from pgentity_engine.settings import how_to_raise
 
 _TICK_SECONDS = 0.1
 # A job that is about to end anyway may do so, which keeps its worker's models warm.
 _GRACE_SECONDS = 0.2
+# A quick job is slow only while it warms its worker. Were it killed, a short timeout would never be met.
+_WARMING_SECONDS = 600
 # By default glibc gives back each large temporary array, and the next must fault its pages in again.
 _ALLOCATOR = {"MALLOC_MMAP_THRESHOLD_": str(8 << 20), "MALLOC_TRIM_THRESHOLD_": str(32 << 20)}
 
@@ -56,15 +57,26 @@ class Caller:
         return {
             **self.request["origin"],
             **dict(zip(("activity", "done", "total"), self.progress, strict=True)),
+            "pid": None if self.left_at else self.request["origin"]["pid"],
             "queued_at": epoch + self.came_at,
             "started_at": self.started_at and epoch + self.started_at,
-            "memory_mb": worker and worker.megabytes(),
+            "memory_mb": worker and memory.size_of(worker.process.pid) >> 20,
         }
 
-    def close(self, error: Error | None = None) -> None:
-        if error:
+    def is_overdue(self) -> bool:
+        """Whether it left so long ago that its job must be stopped."""
+        patience = _WARMING_SECONDS if self.quick else _GRACE_SECONDS
+        return self.left_at is not None and monotonic() - self.left_at > patience
+
+    def needs_worker(self) -> bool:
+        """Whether someone waits for a job that will not be over in a moment."""
+        return self.left_at is None and monotonic() - (self.started_at or 0) > _TICK_SECONDS
+
+    def close(self, outcome: dict[str, Any] | None = None) -> None:
+        if outcome:
             with suppress(OSError):
-                wire.send(self.connection, {"error": error.fields()})
+                self.connection.settimeout(1)
+                wire.send(self.connection, outcome)
         self.connection.close()
         for spool in self.spools:
             os.close(spool)
@@ -81,12 +93,13 @@ class Worker:
     model: str | None = None
     claimed_at: float = 0.0
     has_worked: bool = False
-
-    def megabytes(self) -> int:
-        try:
-            return psutil.Process(self.process.pid).memory_info().rss >> 20
-        except psutil.Error:
-            return 0  # It has just died, and the next step hears of it.
+    #: The setting under which it opened its models.
+    device: str | None = None
+    #: In bytes, as last measured.
+    size: int = 0
+    size_before_job: int = 0
+    #: Whether it is to be stopped once its job is over.
+    giving_way: bool = False
 
 
 class Pool:
@@ -94,6 +107,9 @@ class Pool:
         self.listener = listener
         self.workers: list[Worker] = []
         self.queue: list[Caller] = []
+        #: The setting, as the last caller had it.
+        self._memory_mb = 0
+        self._groups = cgroups.groups()
 
     @property
     def running(self) -> list[Caller]:
@@ -132,6 +148,7 @@ class Pool:
                 wire.send(connection, {"jobs": jobs + [it.described() for it in self.queue]})
             return
         connection.settimeout(None)
+        self._memory_mb = request["settings"]["memory_mb"]
         self.queue.append(Caller(connection, request, spools))
 
     def _hear(self, worker: Worker) -> None:
@@ -151,23 +168,33 @@ class Pool:
             return
         if worker.caller.model:
             worker.claimed_at = monotonic()
-        worker.caller.close()
+        worker.caller.close(report["outcome"])
         worker.caller, worker.models, worker.has_worked = None, report["models"], True
-        if report["retire"]:
+        if worker.giving_way:
+            self._stop(worker)
+        elif report["retire"]:
             self._replace(worker)
 
     def patrol(self) -> None:
-        """Stops the jobs whose callers have left, and those that have grown too large."""
+        """Stops the jobs whose callers have left, and frees memory if the workers have too much."""
         for worker in list(self.workers):
-            if not (caller := worker.caller):
-                continue
-            limit = caller.request["settings"]["memory_mb"]
-            lasting = monotonic() - (caller.started_at or 0) > _TICK_SECONDS
-            if caller.left_at and monotonic() - caller.left_at > _GRACE_SECONDS:
+            if worker.caller and worker.caller.is_overdue():
                 self._replace(worker)
-            elif limit and lasting and worker.megabytes() > limit:
-                message = f"the job needs more than memory_mb ({limit:,} MB)"
-                self._stop(worker, Error(message, how_to_raise("memory_mb"), "53200"))
+        if self._memory_mb and self.workers:
+            self._free_memory()
+
+    def _free_memory(self) -> None:
+        for worker in self.workers:
+            worker.size, worker.giving_way = memory.size_of(worker.process.pid), False
+        used = sum(worker.size for worker in self.workers)
+        excess, error = memory.shortage(used, self._memory_mb, self._groups)
+        working = [worker for worker in self.workers if worker.caller and worker.caller.needs_worker()]
+        spare = [worker for worker in self.workers if worker not in working]
+        for worker in memory.giving_way(excess, spare, working):
+            if worker in spare and worker.caller and not worker.caller.left_at:
+                worker.giving_way = True
+            else:
+                self._stop(worker, error)
 
     def _dispatch(self) -> None:
         for caller in [it for it in self.queue if it.left_at]:
@@ -177,6 +204,11 @@ class Pool:
             pass
 
     def _hand_over(self, caller: Caller) -> bool:
+        # Only a new process leaves a GPU altogether, and it opens its models on the new device.
+        device = caller.request["settings"]["device"]
+        for worker in list(self.workers):
+            if not worker.caller and worker.device not in (None, device):
+                self._stop(worker)
         if not (place := scheduling.place(caller, self.workers)):
             return False
         worker = self._start() if place == "new" else place
@@ -187,6 +219,7 @@ class Pool:
             return False  # The worker has just died, and the next step hears of it.
         self.queue.remove(caller)
         worker.caller, worker.model, caller.started_at = caller, caller.model or worker.model, monotonic()
+        worker.device, worker.size_before_job = device, worker.size
         return True
 
     def _start(self, *flags: str) -> Worker:
@@ -206,7 +239,7 @@ class Pool:
         self.workers.remove(worker)
         worker.process.kill()
         if worker.caller:
-            worker.caller.close(error)
+            worker.caller.close(error and {"error": error.fields()})
         worker.control.close()
         worker.process.wait()
 
@@ -252,8 +285,6 @@ def main(server_pid: int, installation: Path) -> None:
             pool.patrol()
     finally:
         listener.close()
-        # A worker reports to the pool a moment before it answers its caller.
-        sleep(_TICK_SECONDS / 2)
         pool.close()
 
 

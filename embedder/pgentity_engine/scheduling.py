@@ -42,6 +42,9 @@ def place(caller: "Caller", workers: list["Worker"]) -> "Worker | Literal['new']
         idle = [it for it in idle if it in own or it not in claimed]
     if ready := [it for it in idle if it in warm]:
         return max(ready, key=lambda it: it in own)
+    # Its last caller left before the model was open, so it has done the imports.
+    if not warm and (begun := [it for it in idle if it in own]):
+        return begun[0]
     if (warm or own) and now - caller.came_at < _PATIENCE_SECONDS:
         return None
     # A second copy of a model must leave a worker for other work.

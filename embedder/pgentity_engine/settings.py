@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 
+from pgentity_engine import cgroups
 from pgentity_engine.errors import InputError
 
 TYPE_CHECKING = False
@@ -28,19 +29,8 @@ _RANGES = {
     "ray_min_rows": (1, 10**13),
     **{name: (1, most) for name, (_, most) in LIMITS.items()},
 }
-
-
-def _memory_mb() -> int:
-    """Of the machine, or of its container."""
-    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    try:
-        with open("/sys/fs/cgroup/memory.max", "rb") as file:
-            return min(memory, int(file.read())) >> 20
-    except (OSError, ValueError):
-        return memory >> 20
-
-
-_MEMORY_MB = _memory_mb()
+# The other half is PostgreSQL's: a quarter of the whole is usual for shared buffers alone.
+_MEMORY_MB = cgroups.usable_memory() // 2 >> 20
 
 
 def defaults() -> dict[str, Any]:
@@ -48,7 +38,7 @@ def defaults() -> dict[str, Any]:
     return {
         "threads": cores,
         "workers": 3,
-        "memory_mb": _MEMORY_MB * 3 // 4,
+        "memory_mb": _MEMORY_MB,
         "spool_mb": 100_000,
         **{name: usual for name, (usual, _) in LIMITS.items()},
         "device": "auto",

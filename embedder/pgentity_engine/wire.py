@@ -124,6 +124,10 @@ class Spool:
             message = f"pgentity's spool would fill its disk, which has {free >> 20:,} MB left"
             raise Error(message, "Free some space, or run the job in parts.", "53100")
 
+    def holds(self, name: str) -> bool:
+        self._list()
+        return name in self._payloads
+
     def frames(self, name: str, only: Container[int] | None = None) -> Iterator[bytes]:
         """The frames of that name, or `only` some, counted from 0."""
         self._list()

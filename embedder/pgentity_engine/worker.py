@@ -13,22 +13,20 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-import psutil
-
-from pgentity_engine import kernels, places, wire
+from pgentity_engine import kernels, memory, places, wire
 from pgentity_engine.call import Call
 from pgentity_engine.errors import Error
+from pgentity_engine.imports import ImportMeter
 from pgentity_engine.interval import Interval
 from pgentity_engine.job import Job
 from pgentity_engine.operations import perform
 
 # Only a new process gives back all that the allocator holds.
 _RETIRE_AFTER_GROWING = 400 << 20
-# What importing PyTorch and its companions takes, which is too slow to do for every job.
-_PYTORCH = 500 << 20
 _WATCH_SECONDS = 0.2
 _NICENESS = 10
 _NO_MEMORY = "can't allocate memory|out of memory|can't start new thread"
+_GPU_FAULT = r"(?i)\b(cuda|cublas|cudnn)"
 
 
 class Worker:
@@ -37,40 +35,53 @@ class Worker:
         self._models: dict[str, Any] = {}
         # Linux keeps a priority for each thread and never lets one be raised again.
         self._polite = ThreadPoolExecutor(1, initializer=_lower_priority)
+        self._imports = ImportMeter(lambda: memory.size_of(os.getpid()))
         #: Its size when idle. Measured only as a long job starts, to spare quick jobs the cost.
-        self._resting = 0
+        self._resting: int | None = None
+        #: After some errors of CUDA's, every later call in the process fails too.
+        self._gpu_failed = False
 
     def serve(self) -> None:
-        """Waits for a job, does it, and tells the pool and the caller."""
+        """Waits for a job, does it, and tells the pool, which answers the caller."""
         request, (caller, *spools) = wire.receive(self._control)
-        held, had_torch = set(self._models), "torch" in sys.modules
-        if not (self._resting or request["quick"]):
-            self._resting = _size()
+        held, used_gpu = set(self._models), _uses_gpu()
+        if self._resting is None and not request["quick"]:
+            self._resting = self._size()
         with socket.socket(fileno=caller) as connection:
             outcome = self._outcome(request, connection, spools)
-            # Growth that came with a model, or with a quick job's imports, is what being warm means.
-            if request["quick"] or set(self._models) - held:
-                self._resting = 0
-            elif "torch" in sys.modules and not had_torch:
-                self._resting = min(_size(), self._resting + _PYTORCH)
-            grown = self._resting and _size() - self._resting > _RETIRE_AFTER_GROWING
-            # Ray leaves threads behind, which may end the process when their cluster goes.
-            report = {"models": list(self._models), "retire": grown or "ray" in sys.modules}
-            # The pool hears first, so that the next job is on its way, unless it would kill this process.
-            messages = [(self._control, report), (connection, outcome)]
-            for peer, message in reversed(messages) if report["retire"] else messages:
-                with suppress(ConnectionError):
-                    wire.send(peer, message)
+        self._release_gpu()
+        # Growth that came with a model, a quick job's caches or CUDA's start is what being warm means.
+        if request["quick"] or set(self._models) - held or _uses_gpu() != used_gpu:
+            self._resting = None
+        grown = self._resting is not None and self._size() - self._resting > _RETIRE_AFTER_GROWING
+        # Ray leaves threads behind, which may end the process when their cluster goes.
+        retire = grown or self._gpu_failed or "ray" in sys.modules
+        wire.send(self._control, {"outcome": outcome, "models": list(self._models), "retire": retire})
+
+    def _size(self) -> int:
+        return memory.size_of(os.getpid()) - self._imports.total
+
+    def _release_gpu(self) -> None:
+        """PyTorch keeps the memory that it has freed, which the other workers then cannot have."""
+        if _uses_gpu():
+            try:
+                sys.modules["torch"].cuda.empty_cache()
+            except RuntimeError:
+                self._gpu_failed = True
 
     def _outcome(self, request: dict[str, Any], caller: socket.socket, spools: list[int]) -> dict[str, Any]:
         try:
             call = self._call(request["settings"], caller, spools)
             wire.require_version(request["version"])
+            # Before any slow import, so that the model is opened even if its caller gives up meanwhile.
+            if request["quick"] and request["models"] and request["models"][0] not in self._models:
+                call.fetch(request["models"][0])
             if request["polite"]:
                 self._polite.submit(perform, request["operation"], call).result()
             else:
                 perform(request["operation"], call)
         except Exception as error:
+            self._gpu_failed = isinstance(error, RuntimeError) and bool(re.search(_GPU_FAULT, str(error)))
             return {"error": _explain(error).fields()}
         return {"done": True}
 
@@ -82,18 +93,24 @@ class Worker:
             if silence.passed():
                 wire.send(self._control, {"progress": progress})
 
-        def fetch(digest: str) -> None:
-            wire.send(caller, {"fetch": digest})
-            wire.receive(caller)
+        def notice(text: str) -> None:
+            # Whether a job goes on without its caller is for the pool to say.
+            with suppress(ConnectionError):
+                wire.send(caller, {"notice": text})
 
-        job = Job(settings, lambda text: wire.send(caller, {"notice": text}), self._downloads, watch)
+        def fetch(digest: str) -> None:
+            if not inputs.holds(digest):
+                wire.send(caller, {"fetch": digest})
+                wire.receive(caller)
+
+        job = Job(settings, notice, self._downloads, watch)
         # A caller may add to a spool, and send it again.
         *_, arguments = inputs.frames("arguments")
         return Call(json.loads(arguments), inputs, outputs, job, fetch, self._models)
 
 
-def _size() -> int:
-    return psutil.Process().memory_info().rss
+def _uses_gpu() -> bool:
+    return "torch" in sys.modules and sys.modules["torch"].cuda.is_initialized()
 
 
 def _lower_priority() -> None:
