@@ -11,11 +11,12 @@ import psutil
 import ray
 from ray.cluster_utils import Cluster
 
-# A lost node is noticed in a second, and not in twenty.
+# A lost node is noticed in a second, and not in twenty. A task that is killed for memory is retried at once.
 _ALERT = {
     "health_check_initial_delay_ms": 0,
     "health_check_period_ms": 200,
     "health_check_failure_threshold": 5,
+    "task_oom_retry_delay_base_ms": 1,
 }
 
 
@@ -33,6 +34,16 @@ class Nodes:
     def add(self, **options):
         """The first is the head."""
         return self._cluster.add_node(**self._usual | options)
+
+    def add_starved(self):
+        """A node that takes itself to be out of memory, and kills whatever it is given."""
+        limits = {
+            "memory_usage_threshold": "0.001",
+            "min_memory_free_bytes": "-1",
+            "memory_monitor_refresh_ms": "5",
+        }
+        with mock.patch.dict(os.environ, {f"RAY_{name}": value for name, value in limits.items()}):
+            return self.add()
 
     def stop(self):
         ray.shutdown()

@@ -24,13 +24,14 @@ from pgentity_engine.blocking import shards
 from pgentity_engine.blocking import task as tasks
 from pgentity_engine.blocking.direct import direct_call
 from pgentity_engine.call import Call
-from pgentity_engine.distribution import Distribution, cluster, crew_for, parts
+from pgentity_engine.distribution import Distribution, cluster, crew_for, parts, watchdog
 from pgentity_engine.errors import Error, InputError
+from pgentity_engine.job import Job
 from pgentity_engine.operations import perform
 from pgentity_engine.settings import host_and_port
 from pgentity_engine.wire import SEPARATOR, Spool
 from ray_nodes import two_nodes
-from servers import configured, eventually, gone
+from servers import configured, eventually, gone, kill
 
 FORCED = """SELECT * FROM block_tables('a', 'b', 3, options => '{"distribute": true}')"""
 USUAL = "SELECT * FROM block_tables('a', 'b', 3)"
@@ -298,3 +299,37 @@ def test_parts_of_a_table_give_the_same_links(nodes, monkeypatch):
     assert len(set(here[0])) == 15
     assert calls[0].notices[0].startswith("mentions of a missing document: 1")
     assert calls[0].notices[0] in calls[1].notices
+
+
+def test_a_node_that_is_out_of_memory_fails_the_job(nodes, db):
+    load_firms(db, 1500)
+    db.execute("SET statement_timeout = '120s'")
+    starved = nodes.add_starved()
+    try:
+        with configured(db, **nodes.settings):
+            error = db.error(FORCED.replace("3", "1500"))
+    finally:
+        nodes.kill(starved)
+    assert (error.sqlstate, "Ray cluster ran out of memory" in str(error)) == ("53200", True)
+
+
+def test_a_job_is_aborted_only_once_the_cluster_stays_silent(monkeypatch):
+    monkeypatch.setattr(watchdog, "_LOOK_SECONDS", 0.05)
+    errors, answers, released = [], [False, False, True] * 3, threading.Event()
+    job = Job(abort=lambda error: (errors.append((error.sqlstate, len(answers))), released.set()))
+    with watchdog.watched(job, lambda: answers.pop() if answers else released.wait()):
+        assert released.wait(60)
+    assert errors == [("08006", 0)]
+
+
+def test_the_loss_of_the_whole_cluster_fails_the_job(nodes, db):
+    """It must come last."""
+    ray.shutdown()
+    load_firms(db, 1500)
+    with configured(db, **nodes.settings), ThreadPoolExecutor(1) as thread:
+        running = thread.submit(db.rows, FORCED.replace("3", "1500"))
+        eventually(lambda: "running on Ray" in str(db.notices) or running.done())
+        kill(nodes.processes())
+        error = running.exception(50)
+    assert (error.sqlstate, "lost the Ray cluster" in str(error)) == ("08006", True)
+    assert len(db.rows(USUAL)) == 3 * 1500

@@ -10,6 +10,7 @@ from unittest.mock import Mock
 import pytest
 
 from pgentity_engine import __version__, memory, settings, wire, worker
+from pgentity_engine.errors import Error
 
 MB = 1 << 20
 
@@ -22,8 +23,8 @@ def serve(tmp_path, monkeypatch):
     (pool, control), (_, caller) = socket.socketpair(), socket.socketpair()
     serving = worker.Worker(control)
 
-    def run(work):
-        monkeypatch.setattr(worker, "perform", lambda operation, call: work())
+    def run(work, with_job=False):
+        monkeypatch.setattr(worker, "perform", lambda operation, call: work(call.job) if with_job else work())
         spools = [wire.Spool.create(str(tmp_path)) for _ in range(2)]
         spools[0].write("arguments", b"{}")
         request = {"operation": "", "quick": False, "polite": False, "models": [], "version": __version__}
@@ -95,3 +96,9 @@ def test_an_error_of_cudas_retires_the_worker(serve, cuda, message, sqlstate, re
 def test_an_error_that_shows_only_after_the_job_retires_the_worker(serve, cuda):
     cuda.empty_cache.side_effect = RuntimeError("CUDA error: an illegal memory access was encountered")
     assert serve(lambda: None)["retire"]
+
+
+def test_an_aborted_job_is_answered_before_it_returns_and_its_worker_retires(serve):
+    error = Error("lost", sqlstate="08006")
+    report = serve(lambda job: job.abort(error), with_job=True)
+    assert (report["outcome"], report["retire"]) == ({"error": error.fields()}, True)

@@ -29,7 +29,7 @@ class Group:
 
 def groups(process: str = "/proc/self") -> list[Group]:
     """The process's own group and those above it, each of which may have a limit."""
-    paths = {}
+    paths: dict[str, str] = {}
     for line in _lines(f"{process}/cgroup"):
         _, controllers, path = line.split(":", 2)
         paths |= dict.fromkeys(controllers.split(","), path)

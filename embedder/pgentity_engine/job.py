@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from pgentity_engine import settings as defaults
+from pgentity_engine.errors import Error
 from pgentity_engine.interval import Interval
 
 T = TypeVar("T")
@@ -22,6 +23,10 @@ class Job:
     downloads: Path | None = None
     #: Takes every step of progress, for whoever lists the running jobs.
     on_progress: Callable[[str, int, int], None] = lambda activity, done, total: None
+    #: Fails the job from another thread, when its own may never return.
+    abort: Callable[[Error], None] = lambda error: None
+    #: Names the error to give if a library ends the process from here on.
+    on_exit: Callable[[Error], None] = lambda error: None
     _silence: Interval = field(default_factory=Interval)
 
     def progress(self, activity: str, done: int, total: int) -> None:

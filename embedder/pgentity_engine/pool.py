@@ -45,6 +45,8 @@ class Caller:
     started_at: float | None = None
     #: An activity, the steps done, and the steps in all.
     progress: tuple[str | None, int | None, int | None] = (None, None, None)
+    #: What it is told if its worker exits of its own accord.
+    on_exit: Error | None = None
 
     def __post_init__(self) -> None:
         self.quick: bool = self.request["quick"]
@@ -100,6 +102,13 @@ class Worker:
     size_before_job: int = 0
     #: Whether it is to be stopped once its job is over.
     giving_way: bool = False
+
+    def cause_of_death(self) -> Error:
+        self.process.kill()
+        if self.process.wait() > 0 and self.caller and self.caller.on_exit:
+            return self.caller.on_exit
+        hint = "It may have run out of memory; see the server log. The next call starts another."
+        return Error("the pgentity worker stopped unexpectedly", hint)
 
 
 class Pool:
@@ -159,12 +168,14 @@ class Pool:
             if error.errno == errno.ECONNRESET and worker.has_worked and worker.caller:
                 self.queue.insert(0, worker.caller)
                 worker.caller.started_at, worker.caller = None, None
-            hint = "It may have run out of memory; see the server log. The next call starts another."
-            self._stop(worker, Error("the pgentity worker stopped unexpectedly", hint))
+            self._stop(worker, worker.cause_of_death())
             return
         assert worker.caller
         if "progress" in report:
             worker.caller.progress = report["progress"]
+            return
+        if "on_exit" in report:
+            worker.caller.on_exit = Error(**report["on_exit"])
             return
         if worker.caller.model:
             worker.claimed_at = monotonic()
@@ -239,7 +250,7 @@ class Pool:
         self.workers.remove(worker)
         worker.process.kill()
         if worker.caller:
-            worker.caller.close(error and {"error": error.fields()})
+            worker.caller.close({"error": error.fields()} if error else None)
         worker.control.close()
         worker.process.wait()
 

@@ -103,7 +103,13 @@ class Worker:
                 wire.send(caller, {"fetch": digest})
                 wire.receive(caller)
 
-        job = Job(settings, notice, self._downloads, watch)
+        def abort(error: Error) -> None:
+            wire.send(self._control, {"outcome": {"error": error.fields()}, "models": [], "retire": True})
+
+        def on_exit(error: Error) -> None:
+            wire.send(self._control, {"on_exit": error.fields()})
+
+        job = Job(settings, notice, self._downloads, watch, abort, on_exit)
         # A caller may add to a spool, and send it again.
         *_, arguments = inputs.frames("arguments")
         return Call(json.loads(arguments), inputs, outputs, job, fetch, self._models)

@@ -10,6 +10,8 @@ from pgentity_engine.errors import Error
 from pgentity_engine.settings import host_and_port
 
 _KNOCK_SECONDS = 10
+# The memory may have been another task's.
+_OUT_OF_MEMORY_RETRIES = 2
 
 
 def approach(settings: dict[str, Any]) -> None:
@@ -25,6 +27,8 @@ def approach(settings: dict[str, Any]) -> None:
     except OSError as error:
         raise unreachable(address, error.strerror or str(error)) from None
     os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
+    # By default, a task that Ray kills for want of memory is run again for ever, whatever its max_retries.
+    os.environ["RAY_task_oom_retries"] = str(_OUT_OF_MEMORY_RETRIES)  # noqa: SIM112
     if peer.is_loopback:
         # Else Ray swaps the address for whichever has the route to a public name server.
         os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
@@ -38,4 +42,13 @@ def unreachable(address: str, reason: str) -> Error:
         'Check the settings "ray_address" and "ray_token_file". This machine must be a node of the '
         f"cluster: ray start --address={address} --num-cpus=0",
         "08001",
+    )
+
+
+def lost(address: str) -> Error:
+    return Error(
+        f"lost the Ray cluster at {address} during the job",
+        "Its head, this machine's node, or every node with a CPU has gone. See `ray status`, "
+        """or run the job on the server with the option {"distribute": false}.""",
+        "08006",
     )

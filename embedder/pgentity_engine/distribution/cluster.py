@@ -5,6 +5,7 @@ import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager
+from functools import partial
 from typing import Any, NamedTuple
 
 import ray
@@ -12,6 +13,7 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from pgentity_engine import __version__
 from pgentity_engine.distribution.address import unreachable
+from pgentity_engine.distribution.watchdog import watched
 from pgentity_engine.errors import Error
 from pgentity_engine.job import Job
 
@@ -57,14 +59,22 @@ def joined(job: Job, neural: bool) -> Iterator[Slots]:
     if ours:
         _join(address)
     try:
-        nodes = [it for it in ray.nodes() if it["Alive"] and it["Resources"].get("CPU", 0) >= 1]
-        if not nodes:
+        if not (nodes := _working_nodes()):
             raise Error(f"the Ray cluster at {address} has no node with a CPU", sqlstate="55000")
-        _require_version(address, nodes)
-        yield Slots.of([it["Resources"] for it in nodes], neural, job.settings["device"] != "cpu")
+        with watched(job, partial(_is_usable, ray.get_runtime_context().get_node_id())):
+            _require_version(address, nodes)
+            yield Slots.of([it["Resources"] for it in nodes], neural, job.settings["device"] != "cpu")
     finally:
         if ours:
             ray.shutdown()
+
+
+def _working_nodes() -> list[dict[str, Any]]:
+    return [it for it in ray.nodes() if it["Alive"] and it["Resources"].get("CPU", 0) >= 1]
+
+
+def _is_usable(own_node: str) -> bool:
+    return bool(_working_nodes()) and any(it["Alive"] and it["NodeID"] == own_node for it in ray.nodes())
 
 
 def _join(address: str) -> None:
@@ -95,10 +105,17 @@ def _require_version(address: str, nodes: list[dict[str, Any]]) -> None:
     ]
     try:
         versions = ray.get(answers, timeout=_GREETING_SECONDS)
+    except ray.exceptions.OutOfMemoryError as error:
+        raise out_of_memory() from error
     except ray.exceptions.RayError as error:
         raise unreachable(address, "a node does not run tasks") from error
     for node, version in zip(nodes, versions, strict=True):
         require_same_version(node["NodeManagerAddress"], version, __version__)
+
+
+def out_of_memory() -> Error:
+    hint = 'Give the nodes more memory or fewer CPUs, or ask for more "shards" in the options.'
+    return Error("a node of the Ray cluster ran out of memory", hint, "53200")
 
 
 def require_same_version(node: str, theirs: str | None, ours: str) -> None:

@@ -12,7 +12,7 @@ import ray
 from pgentity_engine import __version__
 from pgentity_engine.call import Call
 from pgentity_engine.distribution import node
-from pgentity_engine.distribution.cluster import Slots
+from pgentity_engine.distribution.cluster import Slots, out_of_memory
 from pgentity_engine.distribution.crew import Crew
 from pgentity_engine.distribution.parcels import Made, Shelf
 from pgentity_engine.errors import Error
@@ -156,5 +156,7 @@ def _explained() -> Iterator[None]:
             cause = cause.cause
         if isinstance(cause, Error | MemoryError):
             raise cause from None
+        if isinstance(cause, ray.exceptions.OutOfMemoryError | ray.exceptions.ObjectStoreFullError):
+            raise out_of_memory() from error
         reason = (str(cause) or repr(cause)).strip().splitlines()[0]
         raise Error(f"the job failed on the Ray cluster: {reason}", "Ray's logs have the details.") from error
