@@ -4,6 +4,7 @@ Jobs import as they go, and so does PyTorch, whose size depends on its build.
 """
 
 import importlib
+import sys
 import threading
 from collections.abc import Callable
 from typing import Any
@@ -18,13 +19,13 @@ class ImportMeter:
         bootstrap: Any = vars(importlib)["_bootstrap"]
         self._load, bootstrap._find_and_load = bootstrap._find_and_load, self._measured_load
 
-    def _measured_load(self, *arguments: Any) -> Any:
-        # An import within another is already being measured.
-        if not self._measuring.acquire(blocking=False):
-            return self._load(*arguments)
+    def _measured_load(self, name: str, *others: Any) -> Any:
+        # Each job asks for a module that is loaded, and an import within another is already being measured.
+        if name in sys.modules or not self._measuring.acquire(blocking=False):
+            return self._load(name, *others)
         try:
             before = self._size()
-            module = self._load(*arguments)
+            module = self._load(name, *others)
             self.total += self._size() - before
             return module
         finally:
