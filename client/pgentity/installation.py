@@ -21,10 +21,12 @@ MAJORS = range(15, 19)
 # The engine's modules that backends import.
 _SHARED = [
     "__init__.py",
+    "cgroups.py",
     "errors.py",
     "estimates.py",
     "interval.py",
     "light_json.py",
+    "places.py",
     "settings.py",
     "wire.py",
 ]

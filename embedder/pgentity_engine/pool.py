@@ -1,11 +1,11 @@
-"""The supervisor: hands each caller to a worker, and kills the worker if the caller leaves.
+"""The supervisor: hands each caller to a worker, and kills the worker if a long job's caller leaves.
 
 It holds no data and imports nothing heavy. A backend starts it as
-`python -m pgentity_engine.pool FOLDER SERVER_PID INSTALLATION`.
+`python -m pgentity_engine.pool SERVER_PID INSTALLATION`, in the data directory.
 """
 
 import errno
-import fcntl
+import json
 import os
 import select
 import signal
@@ -15,20 +15,22 @@ import sys
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from time import monotonic, sleep, time
+from time import monotonic, time
 from typing import Any
 
 import psutil
 
-from pgentity_engine import scheduling, wire
+from pgentity_engine import cgroups, memory, old_folder, places, scheduling, wire
 from pgentity_engine.errors import Error
 from pgentity_engine.interval import Interval
 from pgentity_engine.kernels import share_compiled
-from pgentity_engine.settings import how_to_raise
+from pgentity_engine.listener import Listener, claim
 
 _TICK_SECONDS = 0.1
 # A job that is about to end anyway may do so, which keeps its worker's models warm.
 _GRACE_SECONDS = 0.2
+# A quick job is slow only while it warms its worker. Were it killed, a short timeout would never be met.
+_WARMING_SECONDS = 600
 # By default glibc gives back each large temporary array, and the next must fault its pages in again.
 _ALLOCATOR = {"MALLOC_MMAP_THRESHOLD_": str(8 << 20), "MALLOC_TRIM_THRESHOLD_": str(32 << 20)}
 
@@ -43,6 +45,8 @@ class Caller:
     started_at: float | None = None
     #: An activity, the steps done, and the steps in all.
     progress: tuple[str | None, int | None, int | None] = (None, None, None)
+    #: What it is told if its worker exits of its own accord.
+    on_exit: Error | None = None
 
     def __post_init__(self) -> None:
         self.quick: bool = self.request["quick"]
@@ -55,15 +59,26 @@ class Caller:
         return {
             **self.request["origin"],
             **dict(zip(("activity", "done", "total"), self.progress, strict=True)),
+            "pid": None if self.left_at else self.request["origin"]["pid"],
             "queued_at": epoch + self.came_at,
             "started_at": self.started_at and epoch + self.started_at,
-            "memory_mb": worker and worker.megabytes(),
+            "memory_mb": worker and memory.size_of(worker.process.pid) >> 20,
         }
 
-    def close(self, error: Error | None = None) -> None:
-        if error:
+    def is_overdue(self) -> bool:
+        """Whether it left so long ago that its job must be stopped."""
+        patience = _WARMING_SECONDS if self.quick else _GRACE_SECONDS
+        return self.left_at is not None and monotonic() - self.left_at > patience
+
+    def needs_worker(self) -> bool:
+        """Whether someone waits for a job that will not be over in a moment."""
+        return self.left_at is None and monotonic() - (self.started_at or 0) > _TICK_SECONDS
+
+    def close(self, outcome: dict[str, Any] | None = None) -> None:
+        if outcome:
             with suppress(OSError):
-                wire.send(self.connection, {"error": error.fields()})
+                self.connection.settimeout(1)
+                wire.send(self.connection, outcome)
         self.connection.close()
         for spool in self.spools:
             os.close(spool)
@@ -80,20 +95,30 @@ class Worker:
     model: str | None = None
     claimed_at: float = 0.0
     has_worked: bool = False
+    #: The setting under which it opened its models.
+    device: str | None = None
+    #: In bytes, as last measured.
+    size: int = 0
+    size_before_job: int = 0
+    #: Whether it is to be stopped once its job is over.
+    giving_way: bool = False
 
-    def megabytes(self) -> int:
-        try:
-            return psutil.Process(self.process.pid).memory_info().rss >> 20
-        except psutil.Error:
-            return 0  # It has just died, and the next step hears of it.
+    def cause_of_death(self) -> Error:
+        self.process.kill()
+        if self.process.wait() > 0 and self.caller and self.caller.on_exit:
+            return self.caller.on_exit
+        hint = "It may have run out of memory; see the server log. The next call starts another."
+        return Error("the pgentity worker stopped unexpectedly", hint)
 
 
 class Pool:
-    def __init__(self, listener: socket.socket, folder: Path) -> None:
+    def __init__(self, listener: Listener) -> None:
         self.listener = listener
-        self.folder = folder
         self.workers: list[Worker] = []
         self.queue: list[Caller] = []
+        #: The setting, as the last caller had it.
+        self._memory_mb = 0
+        self._groups = cgroups.groups()
 
     @property
     def running(self) -> list[Caller]:
@@ -102,7 +127,7 @@ class Pool:
     def step(self) -> None:
         """Waits a moment for something to happen, and deals with it."""
         poll = select.poll()
-        for source in [self.listener, *(worker.control for worker in self.workers)]:
+        for source in [self.listener.socket, *(worker.control for worker in self.workers)]:
             poll.register(source, select.POLLIN)
         callers = [caller for caller in self.queue + self.running if caller.left_at is None]
         for caller in callers:
@@ -114,12 +139,12 @@ class Pool:
         for worker in list(self.workers):
             if worker.control.fileno() in ready:
                 self._hear(worker)
-        if self.listener.fileno() in ready:
+        if self.listener.socket.fileno() in ready:
             self._accept()
         self._dispatch()
 
     def _accept(self) -> None:
-        connection, _ = self.listener.accept()
+        connection, _ = self.listener.socket.accept()
         connection.settimeout(5)
         try:
             request, spools = wire.receive(connection)
@@ -132,6 +157,7 @@ class Pool:
                 wire.send(connection, {"jobs": jobs + [it.described() for it in self.queue]})
             return
         connection.settimeout(None)
+        self._memory_mb = request["settings"]["memory_mb"]
         self.queue.append(Caller(connection, request, spools))
 
     def _hear(self, worker: Worker) -> None:
@@ -142,32 +168,44 @@ class Pool:
             if error.errno == errno.ECONNRESET and worker.has_worked and worker.caller:
                 self.queue.insert(0, worker.caller)
                 worker.caller.started_at, worker.caller = None, None
-            hint = "It may have run out of memory; see the server log. The next call starts another."
-            self._stop(worker, Error("the pgentity worker stopped unexpectedly", hint))
+            self._stop(worker, worker.cause_of_death())
             return
         assert worker.caller
         if "progress" in report:
             worker.caller.progress = report["progress"]
             return
+        if "on_exit" in report:
+            worker.caller.on_exit = Error(**report["on_exit"])
+            return
         if worker.caller.model:
             worker.claimed_at = monotonic()
-        worker.caller.close()
+        worker.caller.close(report["outcome"])
         worker.caller, worker.models, worker.has_worked = None, report["models"], True
-        if report["retire"]:
+        if worker.giving_way:
+            self._stop(worker)
+        elif report["retire"]:
             self._replace(worker)
 
     def patrol(self) -> None:
-        """Stops the jobs whose callers have left, and those that have grown too large."""
+        """Stops the jobs whose callers have left, and frees memory if the workers have too much."""
         for worker in list(self.workers):
-            if not (caller := worker.caller):
-                continue
-            limit = caller.request["settings"]["memory_mb"]
-            lasting = monotonic() - (caller.started_at or 0) > _TICK_SECONDS
-            if caller.left_at and monotonic() - caller.left_at > _GRACE_SECONDS:
+            if worker.caller and worker.caller.is_overdue():
                 self._replace(worker)
-            elif limit and lasting and worker.megabytes() > limit:
-                message = f"the job needs more than memory_mb ({limit:,} MB)"
-                self._stop(worker, Error(message, how_to_raise("memory_mb"), "53200"))
+        if self._memory_mb and self.workers:
+            self._free_memory()
+
+    def _free_memory(self) -> None:
+        for worker in self.workers:
+            worker.size, worker.giving_way = memory.size_of(worker.process.pid), False
+        used = sum(worker.size for worker in self.workers)
+        excess, error = memory.shortage(used, self._memory_mb, self._groups)
+        working = [worker for worker in self.workers if worker.caller and worker.caller.needs_worker()]
+        spare = [worker for worker in self.workers if worker not in working]
+        for worker in memory.giving_way(excess, spare, working):
+            if worker in spare and worker.caller and not worker.caller.left_at:
+                worker.giving_way = True
+            else:
+                self._stop(worker, error)
 
     def _dispatch(self) -> None:
         for caller in [it for it in self.queue if it.left_at]:
@@ -177,6 +215,11 @@ class Pool:
             pass
 
     def _hand_over(self, caller: Caller) -> bool:
+        # Only a new process leaves a GPU altogether, and it opens its models on the new device.
+        device = caller.request["settings"]["device"]
+        for worker in list(self.workers):
+            if not worker.caller and worker.device not in (None, device):
+                self._stop(worker)
         if not (place := scheduling.place(caller, self.workers)):
             return False
         worker = self._start() if place == "new" else place
@@ -187,15 +230,14 @@ class Pool:
             return False  # The worker has just died, and the next step hears of it.
         self.queue.remove(caller)
         worker.caller, worker.model, caller.started_at = caller, caller.model or worker.model, monotonic()
+        worker.device, worker.size_before_job = device, worker.size
         return True
 
     def _start(self, *flags: str) -> Worker:
         control, theirs = socket.socketpair()
         with theirs:
             command = [sys.executable, "-E", "-P", "-X", "utf8", "-m", "pgentity_engine.worker"]
-            process = subprocess.Popen(
-                [*command, str(self.folder), *flags], stdin=theirs.fileno(), env=_ALLOCATOR | os.environ
-            )
+            process = subprocess.Popen([*command, *flags], stdin=theirs.fileno(), env=_ALLOCATOR | os.environ)
         self.workers.append(Worker(process, control))
         return self.workers[-1]
 
@@ -208,33 +250,13 @@ class Pool:
         self.workers.remove(worker)
         worker.process.kill()
         if worker.caller:
-            worker.caller.close(error)
+            worker.caller.close({"error": error.fields()} if error else None)
         worker.control.close()
         worker.process.wait()
 
     def close(self) -> None:
         for worker in list(self.workers):
             self._stop(worker)
-
-
-def _listen(address: Path) -> socket.socket | None:
-    """A listening socket, or None if another pool answers there."""
-    # The lock is held for life, so that two first calls cannot start two pools.
-    lock = os.open(address.with_name("engine.lock"), os.O_RDWR | os.O_CREAT, 0o600)
-    while True:
-        with suppress(BlockingIOError):
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            break
-        with socket.socket(socket.AF_UNIX) as probe:
-            if probe.connect_ex(str(address)) == 0:
-                return None
-        sleep(0.01)
-    for stale in address.parent.glob("*.sock"):
-        stale.unlink()
-    listener = socket.socket(socket.AF_UNIX)
-    listener.bind(str(address))
-    listener.listen(socket.SOMAXCONN)
-    return listener
 
 
 def _alive(server: psutil.Process) -> bool:
@@ -244,35 +266,41 @@ def _alive(server: psutil.Process) -> bool:
         return False
 
 
-def _stamp(installation: Path) -> int | None:
+def _record(installation: Path) -> bytes:
+    """What `pgentity install` last wrote. The times of files say less, as a container's image resets them."""
     with suppress(FileNotFoundError):
-        return installation.stat().st_mtime_ns
-    return None
+        return (installation / "installation.json").read_bytes()
+    return b"{}"
 
 
-def main(folder: Path, server_pid: int, installation: Path) -> None:
+def main(server_pid: int, installation: Path) -> None:
     signal.pthread_sigmask(signal.SIG_SETMASK, [])
-    server, installed = psutil.Process(server_pid), _stamp(installation)
-    address = folder / f"engine.{server_pid}.sock"
-    if not (listener := _listen(address)):
+    server, installed = psutil.Process(server_pid), _record(installation)
+    if not claim(server_pid):
         return
-    share_compiled(installation / "kernels", folder / "kernels")
+    old_folder.remove()
+    share_compiled(
+        installation / "kernels", Path(places.SCRATCH, "kernels"), json.loads(installed)["kernels"]
+    )
+    listener = Listener(server_pid)
     # The backend waits for the parent, whose exit tells it that the socket is ready.
     if os.fork():
         os._exit(0)
-    pool, tick = Pool(listener, folder), Interval(_TICK_SECONDS)
+    pool, tick = Pool(listener), Interval(_TICK_SECONDS)
     try:
         # After a new `pgentity install`, the next call gets a pool that runs the new code.
-        while _alive(server) and (pool.queue or pool.running or _stamp(installation) == installed):
+        while _alive(server) and (pool.queue or pool.running or _record(installation) == installed):
+            listener.mend()
             while not tick.passed():
                 pool.step()
             pool.patrol()
     finally:
-        address.unlink(missing_ok=True)
-        # A worker reports to the pool a moment before it answers its caller.
-        sleep(_TICK_SECONDS / 2)
+        listener.close()
         pool.close()
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), int(sys.argv[2]), Path(sys.argv[3]))
+    if sys.argv[1] == old_folder.OLD_FOLDER:
+        old_folder.turn_away(int(sys.argv[2]))
+    else:
+        main(int(sys.argv[1]), Path(sys.argv[2]))
