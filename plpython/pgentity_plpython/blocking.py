@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 _QUICK_BYTES = 1 << 20
 _QUICK_PAIRS = 200_000
+_QUICK_VECTORS = 1000
 
 
 def block_tables(
@@ -68,7 +69,9 @@ def _block(
         if given is not None:
             task[name] = _copy_pairs(as_table(session, given, name), spool, name)
     small = spool.size() < _QUICK_BYTES and task["left"]["rows"] * k < _QUICK_PAIRS
-    quick = small and not methods.is_dense and labels is None and not task["options"].get("distribute")
+    few = sum(task[side]["rows"] for side in sides) < _QUICK_VECTORS
+    small = small and not methods.trains and (few or not methods.is_dense)
+    quick = small and labels is None and not task["options"].get("distribute")
     return session.run("block", task, spool, quick=quick, models=[*methods.embedders.values()]).rows()
 
 

@@ -43,6 +43,10 @@ class Methods:
     def is_dense(self) -> bool:
         return not {"auto", "lexical"}.issuperset(self.names)
 
+    @property
+    def trains(self) -> bool:
+        return not set(TRAINED).isdisjoint(self.names)
+
     def _find(self, name: str) -> models.Model:
         if not models.exists(self.session, name):
             known = ", ".join([*RESERVED, *models.names(self.session, "embedder")])

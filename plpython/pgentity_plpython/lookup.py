@@ -26,6 +26,8 @@ if TYPE_CHECKING:
 _SCALES = (1, 8, 64)
 _PAIRS_AT_ONCE = 100_000
 _QUICK_ROWS = 60_000
+# An exact search passes so many indexed rows in the time that reading and scoring one row takes.
+_POSTINGS_A_ROW = 1000
 # Under row security, scores are learned from so many of the caller's rows, which each look-up must read.
 _VISIBLE_ROWS = 2000
 
@@ -141,6 +143,8 @@ class _Search:
         self, asked: list[tuple[str, str]], scale: int, unlogged: list[str | None]
     ) -> Reply | None:
         work, spool = len(asked) * self._k * scale, self._spool(asked)
+        if self._arguments["options"]["exact"]:
+            work += len(asked) * self.index.summary["rows"] // _POSTINGS_A_ROW
         self._backlog.announce(spool)
         proposals = self._engine("propose", spool, work, scale=scale).spool
         if self._backlog.lend(spool, proposals):
