@@ -12,8 +12,21 @@ from typing import NoReturn
 
 from pgentity import passwords
 from pgentity.local.commands import add_commands
+from pgentity.platforms import say
 from pgentity_engine import __version__
 from pgentity_engine.errors import Error
+
+# Our own, and those that cannot lead away from the embedded server or keep a client out of it.
+_KEPT_VARIABLES = (
+    "PGENTITY_",
+    "PG_COLOR",
+    "PGAPPNAME",
+    "PGCLIENTENCODING",
+    "PGDATESTYLE",
+    "PGOPTIONS",
+    "PGTZ",
+    "PGUSER",
+)
 
 
 def _up(args: argparse.Namespace) -> None:
@@ -30,11 +43,20 @@ def _down(args: argparse.Namespace) -> None:
 
 
 def _psql(args: argparse.Namespace) -> None:
+    from psycopg.conninfo import conninfo_to_dict
+
     from pgentity.server import Server
 
     server = Server(args.dir)
-    psql = str(server.program("psql"))
-    os.execv(psql, [psql, "--dbname", server.require_dsn(), *args.psql])
+    psql, parts = str(server.program("psql")), conninfo_to_dict(server.require_dsn())
+    # As defaults, so that psql's own arguments override just the parts that they name.
+    variables = {"PGHOST": "host", "PGPORT": "port", "PGUSER": "user", "PGDATABASE": "dbname"}
+    defaults = {name: str(parts[part]) for name, part in variables.items()}
+    if os.environ.get("PGUSER") not in (None, defaults["PGUSER"]):
+        say(
+            "PGUSER does not apply to the embedded server. The role is postgres, unless you name one with -U."
+        )
+    os.execve(psql, [psql, *args.psql], os.environ | defaults)
 
 
 def _install(args: argparse.Namespace) -> None:
@@ -76,6 +98,13 @@ def _report(args: argparse.Namespace) -> None:
         named = ("key", "right_key", "same_table", "min_score", "one_to_one")
         write_report(dsn, args.output, tables, **{it: getattr(args, it) for it in named})
     print(args.output)
+
+
+def _forget_other_servers() -> None:
+    """libpq would apply PGHOSTADDR, PGSERVICE and their kin even to the embedded server's address."""
+    for name in [*os.environ]:
+        if name.startswith("PG") and not name.startswith(_KEPT_VARIABLES):
+            del os.environ[name]
 
 
 def _fraction(text: str) -> float:
@@ -162,7 +191,9 @@ def main(arguments: Sequence[str] | None = None) -> None:
         # Being told to stop tidies up as Ctrl-C does.
         signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        if getattr(args, "dsn", None):
+        if getattr(args, "dsn", None) is None:
+            _forget_other_servers()
+        else:
             passwords.require_well_formed(args.dsn)
         args.run(args)
     except Error as error:

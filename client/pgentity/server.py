@@ -9,6 +9,7 @@ from urllib.parse import quote
 import psycopg
 from psycopg import sql
 
+from pgentity import postmaster
 from pgentity.account import Account, has_namespaces
 from pgentity.installation import MAJORS, PostgreSQL, install
 from pgentity.platforms import data_folder, require_supported, say
@@ -44,15 +45,16 @@ class Server:
         return self._prefix / "bin" / name
 
     def running(self) -> bool:
-        return self._marker.exists() and (self.data / "postmaster.pid").exists() and self._pg_ctl("status")
+        return self._postmaster() is not None
+
+    def _postmaster(self) -> postmaster.Postmaster | None:
+        return postmaster.running(self.data) if self._marker.exists() else None
 
     def require_dsn(self, database: str = "pgentity") -> str:
         """The connection string of the private socket."""
-        if not self.running():
+        if not (found := self._postmaster()):
             raise Error(f"no server is running in {self.folder}", "Start it with `pgentity up`.")
-        return (
-            f"postgresql://postgres@/{database}?host={quote(str(self._sockets))}&port={self._listening()[0]}"
-        )
+        return f"postgresql://postgres@/{database}?host={quote(str(self._sockets))}&port={found.port}"
 
     def up(self, port: int | None = None, major: int | None = None) -> str:
         """Starts the server unless it is running, and returns a connection string."""
@@ -66,11 +68,14 @@ class Server:
         with self._marker.open("a") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
             self.account.require_reach(self.folder)
+            if (found := self._postmaster()) and found.started_in != self.data:
+                say("Restarting, as the folder has moved...")
+                self.down()
             provision(self._prefix, self._major(major))
             install(PostgreSQL(self.program("pg_config")))
             if not self.data.exists():
                 self._initialise()
-            if port and self.running() and self._listening() != (port, True):
+            if port and (found := self._postmaster()) and not (found.tcp and found.port == port):
                 say(f"Restarting, to listen on port {port}...")
                 self.down()
             if not self.running():
@@ -88,11 +93,6 @@ class Server:
 
     def _pg_ctl(self, *arguments: str | Path) -> bool:
         return not self.account.run(self.program("pg_ctl"), "--pgdata", self.data, *arguments).returncode
-
-    def _listening(self) -> tuple[int, bool]:
-        """The running server's port, and whether TCP is on."""
-        lines = (self.data / "postmaster.pid").read_text().splitlines()
-        return int(lines[3]), bool(lines[5])
 
     def _major(self, wanted: int | None) -> int:
         if not self.data.exists():
@@ -124,6 +124,7 @@ class Server:
 
     def _start(self, port: int | None) -> None:
         self.account.own(self._sockets)
+        postmaster.clear_remains(self.data, self._sockets)
         sockets = str(self._sockets).replace('"', '""').replace("\\", "\\\\").replace("'", "''")
         listen = self.data / "listen.conf"
         listen.write_text(
@@ -137,11 +138,15 @@ class Server:
             said = self.log.read_text(errors="replace").splitlines()[-6:] if self.log.exists() else []
             raise Error("\n".join(["the server did not start:", *said]), f"The whole log is in {self.log}.")
 
+    def _connect(self, database: str = "pgentity") -> psycopg.Connection:
+        # PGOPTIONS is for the user's own sessions, and may name a role or forbid writes.
+        return psycopg.connect(self.require_dsn(database), autocommit=True, options="")
+
     def _create_extension(self) -> None:
-        with psycopg.connect(self.require_dsn("postgres"), autocommit=True) as connection:
+        with self._connect("postgres") as connection:
             if not connection.execute("SELECT 1 FROM pg_database WHERE datname = 'pgentity'").fetchone():
                 connection.execute("CREATE DATABASE pgentity")
-        with psycopg.connect(self.require_dsn()) as connection:
+        with self._connect() as connection:
             connection.execute("CREATE EXTENSION IF NOT EXISTS pgentity CASCADE")
             connection.execute("ALTER EXTENSION pgentity UPDATE")
 
@@ -151,7 +156,7 @@ class Server:
             kept.touch(0o600)
             kept.write_text(secrets.token_urlsafe(24))
         password = kept.read_text().strip()
-        with psycopg.connect(self.require_dsn()) as connection:
+        with self._connect() as connection:
             hashed = connection.pgconn.encrypt_password(password.encode(), b"postgres").decode()
             connection.execute(sql.SQL("ALTER ROLE postgres PASSWORD {}").format(hashed))
         return f"postgresql://postgres:{quote(password, safe='')}@127.0.0.1:{port}/pgentity"
