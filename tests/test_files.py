@@ -1,10 +1,17 @@
 """`pgentity block` and `pgentity dedupe` on files, with no server."""
 
+import bz2
 import gzip
+import io
+import lzma
 import os
+import subprocess
 import sys
+import tarfile
+import zipfile
 from pathlib import Path
 
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -56,8 +63,9 @@ def test_files_as_people_save_them_give_the_clean_result(pgentity, clean):
     for name, text in SAVED.items():
         Path("saved.csv").write_bytes(text.encode())
         assert pgentity.rows("dedupe", "saved.csv") == clean, name
-    Path("saved.csv.gz").write_bytes(gzip.compress(CLEAN.encode()))
-    assert pgentity.rows("block", "saved.csv.gz") == clean
+    for name, module in [("saved.csv.gz", gzip), ("saved.csv.bz2", bz2), ("saved.CSV.XZ", lzma)]:
+        Path(name).write_bytes(module.compress(CLEAN.encode()))
+        assert pgentity.rows("block", name) == clean
     for encoding in ("cp1252", "utf-16"):
         Path("saved.csv").write_text(CLEAN, encoding)
         assert "--encoding saved.csv=cp1252" in pgentity.error("block", "clean.csv", "saved.csv")
@@ -108,12 +116,78 @@ def test_what_is_left_out_or_in_doubt_is_told(pgentity):
         ("id,name\n1,a\n", ["suppliers"], "there is no server"),
         ("id,name\n1,a\n", ["f.parquet"], "as a Parquet file"),
         ("id,name\n1,a\n", ["f.xlsx"], "Save it as CSV"),
+        ("id,name\n1,a\n", ["./"], "is a folder"),
+        ("id,name\n1,a\n", ["-o", "pairs.csv.bz2"], "cannot write .bz2"),
     ],
 )
 def test_a_fault_is_named(pgentity, text, arguments, words):
     for name in ("f.csv", "f.parquet", "f.xlsx"):
         Path(name).write_text(text)
     assert words in pgentity.error("block", "f.csv", *arguments)
+
+
+def test_a_file_of_another_kind_is_told_as_what_it_is(pgentity):
+    text, json_line = CLEAN.encode(), b'{"id": "1", "name": "acme"}\n'
+    with zipfile.ZipFile(zipped := io.BytesIO(), "w") as archive:
+        archive.writestr("f.csv", text)
+    for name, data, words in [
+        ("f.csv", gzip.compress(text), "holds gzip data"),
+        ("f.csv.gz", bz2.compress(text), "is not whole .gz data"),
+        ("f.csv.bz2", text, "is not whole .bz2 data"),
+        ("f.csv.xz", lzma.compress(text)[:-20], "is not whole .xz data"),
+        ("f.csv", bz2.compress(text), "holds bzip2 data"),
+        ("f.csv", pa.compress(text, "zstd", asbytes=True), "holds Zstandard data"),
+        ("f.csv.zst", b"", "cannot read .zst files"),
+        ("f.jsonl.gz", gzip.compress(json_line), "cannot read .jsonl files"),
+        ("f.txt", json_line, "holds JSON"),
+        ("f.gz", gzip.compress(b"[\n " + json_line + b"]"), "holds JSON"),
+        ("f.csv", b"<!DOCTYPE html>\n<title>Sign in</title>", "holds HTML"),
+        ("f.csv", zipped.getvalue(), "holds a zip archive or a workbook"),
+        ("f.gz", gzip.compress(tarfile.TarInfo("f.csv").tobuf()), "holds a tar archive"),
+        ("f.parquet.gzip", pd.DataFrame({"id": [1]}).to_parquet(), "holds Parquet data"),
+    ]:
+        Path(name).write_bytes(data)
+        assert words in pgentity.error("dedupe", name)
+    # In this encoding, any bytes are text.
+    assert "holds Parquet data" in pgentity.error("dedupe", name, "--encoding", "latin-1")
+    write_csv("f.csv", "PAR1,id", [("Acme", 1), ("Acme", 2)])
+    assert len(pgentity.rows("dedupe", "f.csv")) == 1
+
+
+def test_a_dash_is_standard_input(pgentity, clean):
+    def piped(data, *arguments):
+        done = subprocess.run([sys.executable, "-m", "pgentity", *arguments], input=data, capture_output=True)
+        return (done.stdout or done.stderr).decode()
+
+    assert piped(CLEAN.encode(), "dedupe", "-").endswith(as_csv(clean))
+    assert "holds gzip data" in piped(gzip.compress(CLEAN.encode()), "dedupe", "-")
+    assert "can be read only once" in piped(CLEAN.encode(), "block", "-", "/dev/stdin")
+
+
+def test_an_index_from_pandas_is_compared_only_if_it_is_data(pgentity):
+    frame = pd.DataFrame(ROWS, columns=HEADER).assign(id=range(10, 22, 2))
+    frame.to_parquet("f.parquet", index=False)
+    expected = pgentity.rows("dedupe", "f.parquet")
+    numbers, words = [907, 15, 3311, 48, 620, 7], ["ant", "bee", "cod", "doe", "elk", "fox"]
+    for name, indexed in {
+        "numbers": frame.set_axis(numbers),
+        "words": frame.set_axis(words),
+        "two levels": frame.set_axis([numbers, words]),
+        "named numbers": frame.set_axis(numbers).rename_axis("row"),
+        "a named range": frame.rename_axis("row"),
+        "the key": frame.set_index("id"),
+        "the key as a range": frame.drop(columns="id").set_axis(pd.RangeIndex(10, 22, 2, name="id")),
+        "a copy of the key": frame.set_index("id", drop=False),
+        "data": frame.set_index("town"),
+        "the key and data": frame.set_axis(numbers).set_index(["id", "town"], append=True),
+    }.items():
+        indexed.to_parquet("f.parquet")
+        assert pgentity.rows("dedupe", "f.parquet") == expected, name
+    assert pgentity.said.count('index "__index_level_0__" is not compared') == 1
+    pq.write_table(pq.read_table("f.parquet").replace_schema_metadata(), "copied.parquet")
+    assert pgentity.rows("dedupe", "copied.parquet") == expected
+    by_index = pgentity.rows("dedupe", "f.parquet", "--key", "__index_level_0__", "--columns", "name")
+    assert {int(key) for row in by_index for key in row[:2]} == set(numbers)
 
 
 def test_a_file_with_no_key_can_be_numbered(pgentity):

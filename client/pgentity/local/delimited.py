@@ -1,43 +1,21 @@
 """Reads CSV and its relatives as people save them. Every value is text, so keys keep their leading zeros."""
 
-import codecs
 import csv
-import gzip
 import re
-import zlib
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import chain, islice
 from typing import NamedTuple
 
-from pgentity.local.formats import BATCH_ROWS, plain_heading, suffix
+from pgentity.local.formats import BATCH_ROWS, plain_heading
+from pgentity.local.text_file import not_text, read_lines
 from pgentity_engine.errors import InputError
 
 _DELIMITERS = ",;\t|"
 #: The header is looked for in this many lines.
 _HEAD_LINES = 100
-
-
-def _lines(name: str, encoding: str | None) -> Generator[str, None, None]:
-    try:
-        codec = codecs.lookup(encoding or "utf-8").name
-        with (gzip.open if suffix(name) == ".gz" else open)(
-            name, "rt", encoding="utf-8-sig" if codec == "utf-8" else codec, newline=""
-        ) as file:
-            yield from file
-    except LookupError:
-        raise InputError(f'unknown encoding "{encoding}"', "Try utf-8, cp1252 or utf-16.") from None
-    except UnicodeError:
-        raise _not_text(name, encoding) from None
-    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-        raise InputError(f'file "{name}" is not whole gzip data: {error}') from None
-
-
-def _not_text(name: str, encoding: str | None) -> InputError:
-    return InputError(
-        f'file "{name}" is not text in the encoding {encoding or "UTF-8"}',
-        f"Save it as CSV UTF-8, or name its encoding, such as cp1252 or utf-16: --encoding {name}=cp1252",
-    )
+#: How other kinds of text begin.
+_NOT_DELIMITED = {"JSON": r'\s*(\{\s*"|\[\s*[\[{])', "HTML or XML": r"\s*<(\?xml|!doctype|html|table)\b"}
 
 
 class _Batch:
@@ -56,10 +34,11 @@ class LineReader:
     """Each line is a text, and its number is its id."""
 
     unit = "line"
+    index_columns: Sequence[int] = ()
 
     def __init__(self, name: str, encoding: str | None) -> None:
         self.names, self.types = ["id", "text"], ["int8", "text"]
-        self._lines = _lines(name, encoding)
+        self._lines = read_lines(name, encoding)
         self.close = self._lines.close
 
     def batches(self) -> Iterator[_Batch]:
@@ -134,6 +113,7 @@ def _find_header(head: list[str], delimiter: str, heading: str) -> _Header:
 
 class DelimitedReader:
     unit = "line"
+    index_columns: Sequence[int] = ()
 
     def __init__(
         self,
@@ -145,11 +125,14 @@ class DelimitedReader:
     ) -> None:
         csv.field_size_limit(2**31 - 1)
         self._name, self._notice = name, notice
-        lines = _lines(name, encoding)
+        lines = read_lines(name, encoding)
         self.close = lines.close
         head = list(islice(lines, _HEAD_LINES)) or [""]
         if "\0" in head[0]:
-            raise _not_text(name, encoding)
+            raise not_text(name, encoding)
+        for kind, start in _NOT_DELIMITED.items():
+            if re.match(start, "".join(head), re.IGNORECASE):
+                raise InputError(f'file "{name}" holds {kind}, not CSV', "Save it as CSV or Parquet.")
         if declared := re.fullmatch(r'"?sep=(.)"?\s*', head[0]):
             delimiter, head[0] = delimiter or declared[1], ""
         found = [_find_header(head, it, heading) for it in delimiter or _DELIMITERS]

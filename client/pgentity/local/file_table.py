@@ -84,6 +84,13 @@ class FileTable(Table):
             )
         return super().key(name, argument)
 
+    def content(self, names: Sequence[str] | None, apart: Sequence[Column], argument: str) -> list[Column]:
+        index = [self.columns[number] for number in self._reader.index_columns]
+        for column in index:
+            if names is None and column not in apart:
+                self._progress.notice(f'file "{self.name}": pandas\' index "{column.name}" is not compared')
+        return super().content(names, [*apart, *index], argument)
+
     def field(self, name: str, function: Field) -> str:
         """Names a function, for `copy`."""
         self._fields[name] = function

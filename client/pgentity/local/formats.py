@@ -2,6 +2,7 @@
 
 import os
 import re
+import stat
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import PurePath
 from typing import Any, Protocol
@@ -9,8 +10,13 @@ from typing import Any, Protocol
 from pgentity_engine.errors import InputError
 
 PARQUET = (".parquet", ".parq", ".pq")
-_TEXT = (".csv", ".tsv", ".tab", ".psv", ".txt", ".gz")
-UNSUPPORTED = (".xlsx", ".xlsm", ".xls", ".ods", ".numbers", ".json", ".jsonl", ".ndjson", ".zip")
+_TEXT = (".csv", ".tsv", ".tab", ".psv", ".txt")
+#: The module that opens each.
+COMPRESSED = {".gz": "gzip", ".bz2": "bz2", ".xz": "lzma"}
+UNSUPPORTED = (
+    *(".xlsx", ".xlsm", ".xls", ".ods", ".numbers", ".json", ".jsonl", ".ndjson", ".feather"),
+    *(".zip", ".zst", ".lz4", ".7z", ".tar", ".tgz"),
+)
 BATCH_ROWS = 10_000
 
 
@@ -29,6 +35,8 @@ class Reader(Protocol):
     names: list[str]
     #: The nearest PostgreSQL type of each column.
     types: list[str]
+    #: The numbers of the columns that only label rows, and so are not compared by default.
+    index_columns: Sequence[int]
     #: What a place in the file is called.
     unit: str
 
@@ -42,19 +50,29 @@ def suffix(name: str | PurePath) -> str:
     return PurePath(name).suffix.lower()
 
 
+def content_suffix(name: str) -> str:
+    """That of the file once it is decompressed."""
+    return suffix(PurePath(name).stem if suffix(name) in COMPRESSED else name)
+
+
 def looks_like_file(name: str) -> bool:
     """A table of such a name can be written with double quotes."""
-    return not name.endswith('"') and (suffix(name) in (*PARQUET, *_TEXT, *UNSUPPORTED) or "/" in name)
+    known = (*PARQUET, *_TEXT, *COMPRESSED, *UNSUPPORTED)
+    return not name.endswith('"') and (suffix(name) in known or "/" in name)
 
 
 def open_file(
     name: str, heading: str | None, encoding: str | None, delimiter: str | None, notice: Callable[[str], None]
 ) -> Reader:
     """With no `heading`, the file has no header, and each line is one text."""
-    if not os.path.exists(name):
-        raise InputError(f'there is no file "{name}"')
-    if suffix(name) in UNSUPPORTED:
-        raise InputError(f'cannot read {suffix(name)} files, such as "{name}"', "Save it as CSV or Parquet.")
+    try:
+        is_folder = stat.S_ISDIR(os.stat(name).st_mode)
+    except FileNotFoundError:
+        raise InputError(f'there is no file "{name}"') from None
+    if is_folder:
+        raise InputError(f'"{name}" is a folder', "Name one file, with all the rows in it.")
+    if (kind := content_suffix(name)) in UNSUPPORTED:
+        raise InputError(f'cannot read {kind} files, such as "{name}"', "Save it as CSV or Parquet.")
     if suffix(name) in PARQUET:
         from pgentity.local.parquet import ParquetReader
 

@@ -5,7 +5,7 @@ from argparse import Namespace
 from typing import ClassVar
 
 from pgentity.local import linker_calls
-from pgentity.local.formats import suffix
+from pgentity.local.formats import content_suffix
 from pgentity.local.output import Output, key_type
 from pgentity.local.session import LocalSession, local_session
 from pgentity.own_file import OwnFile
@@ -63,7 +63,7 @@ def link(args: Namespace) -> None:
 
 def _texts(session: LocalSession, args: Namespace) -> tuple[Table, list[Column], Column]:
     name = args.text_column or "text"
-    by_line = suffix(args.source) == ".txt" and not (args.text_column or args.key)
+    by_line = content_suffix(args.source) == ".txt" and not (args.text_column or args.key)
     opened = session.open(args.source, None if by_line else name, numbered=args.number_rows)
     table = as_table(session, opened, args.source)
     if not args.text_column and not table.find(name):

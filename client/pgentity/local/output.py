@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import closing
 from typing import IO, Any
 
-from pgentity.local.formats import PARQUET, UNSUPPORTED, suffix
+from pgentity.local.formats import COMPRESSED, PARQUET, UNSUPPORTED, suffix
 from pgentity.local.progress import Progress
 from pgentity.own_file import OwnFile
 from pgentity.platforms import say
@@ -32,7 +32,7 @@ class Output:
     def __init__(self, args: Namespace, inputs: list[str | None]) -> None:
         path = None if str(args.output) == "-" else args.output
         self._suffix = suffix(path) if path else ".csv"
-        if self._suffix in (*UNSUPPORTED, ".gz"):
+        if self._suffix in (*UNSUPPORTED, *COMPRESSED):
             raise InputError(f"cannot write {self._suffix} files", "Name a .csv, .tsv or .parquet file.")
         self._file = OwnFile(path, inputs) if path else None
         self._guards = not args.verbatim and not args.into and self._suffix not in PARQUET

@@ -1,5 +1,6 @@
 """Reads and writes Parquet. Values read as those of a table's columns do: see rendering.py."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
@@ -13,6 +14,8 @@ import pyarrow.parquet as pq
 from pgentity.local.formats import BATCH_ROWS
 from pgentity_engine.errors import InputError
 
+# Other programs keep such a column when they copy a file, and drop the metadata that explains it.
+_UNNAMED_LEVEL = re.compile(r"__index_level_\d+__")
 _WRITTEN = {
     "text": pa.string(),
     "bigint": pa.int64(),
@@ -50,14 +53,27 @@ class ParquetReader:
         self._name = name
         with self._reading():
             self._file = pq.ParquetFile(name)
+            schema = self._file.schema_arrow
+            levels = (schema.pandas_metadata or {}).get("index_columns", [])
         self.close = self._file.close
-        self.names: list[str] = self._file.schema_arrow.names
-        self.types = [_nearest_type(kind) for kind in self._file.schema_arrow.types]
+        self._ranges = _named_ranges(levels, schema.names, self._file.metadata.num_rows)
+        self.names: list[str] = [*schema.names, *self._ranges]
+        self.types = [*map(_nearest_type, schema.types), *["int8"] * len(self._ranges)]
+        # Whole numbers in an index only count rows. A level of any other type is data, if it has a name.
+        self.index_columns: Sequence[int] = [
+            number
+            for number, (column, kind) in enumerate(zip(self.names, self.types, strict=True))
+            if _UNNAMED_LEVEL.fullmatch(column) or (kind == "int8" and column in [*levels, *self._ranges])
+        ]
 
     def batches(self) -> Iterator[_Batch]:
         start = 0
         with self._reading():
             for batch in self._file.iter_batches(BATCH_ROWS):
+                for name, numbers in self._ranges.items():
+                    batch = batch.append_column(
+                        name, pa.array(numbers[start : start + len(batch)], pa.int64())
+                    )
                 yield _Batch(start, batch)
                 start += len(batch)
 
@@ -65,8 +81,19 @@ class ParquetReader:
     def _reading(self) -> Iterator[None]:
         try:
             yield
-        except (pa.ArrowException, OSError) as error:
+        except (pa.ArrowException, OSError, ValueError) as error:
             raise InputError(f'could not read "{self._name}" as a Parquet file: {error}') from None
+
+
+def _named_ranges(levels: list[Any], columns: list[str], rows: int) -> dict[str, range]:
+    """Of an evenly spaced index, pandas stores only the start, stop and step. It may well be the key."""
+    ranges = {
+        str(level["name"]): range(level["start"], level["stop"], level["step"])
+        for level in levels
+        if isinstance(level, dict) and level["name"] is not None
+    }
+    # A program that drops rows may keep the metadata, which is then wrong.
+    return {name: numbers for name, numbers in ranges.items() if name not in columns and len(numbers) == rows}
 
 
 def _nearest_type(kind: pa.DataType) -> str:

@@ -6,6 +6,7 @@ import tempfile
 from argparse import Namespace
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
 from pgentity.local.engine import Engine
@@ -122,6 +123,9 @@ def local_session(
     """Connects if any input is a table. With `kept`, the job may write such a table."""
     names = [name for name in inputs if name is not None]
     files = [name for name in names if looks_like_file(name) or (args.dsn is None and os.path.isfile(name))]
+    pipes = [os.path.realpath(name) for name in files if Path(name).is_fifo()]
+    if len(set(pipes)) < len(pipes):
+        raise InputError("one pipe is named as two inputs, and can be read only once", "Save it as a file.")
     try:
         with ExitStack() as stack:
             session = LocalSession(args, files, stack)
