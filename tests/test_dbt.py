@@ -1,6 +1,7 @@
 """The dbt package, through its integration project. Its tests share one build, and change its rows."""
 
 import json
+import os
 import random
 import shutil
 import subprocess
@@ -8,11 +9,12 @@ import uuid
 from datetime import date
 from pathlib import Path
 
+import psycopg
 import pytest
 
 from dbt_runner import running_dbt
 from invented import firms, misspell
-from servers import Database
+from servers import Database, eventually, running_server
 
 PACKAGE = Path(__file__).parents[1] / "dbt"
 EMBEDDER = "firms' $$ \\"
@@ -76,10 +78,21 @@ class Project:
 
 
 @pytest.fixture(scope="module")
+def server():
+    """One that can publish."""
+    with running_server(int(os.environ.get("PGENTITY_TEST_POSTGRES", 18))) as started:
+        with psycopg.connect(started.require_dsn(), autocommit=True) as connection:
+            connection.execute("ALTER SYSTEM SET wal_level = logical")
+        started.down()
+        started.up()
+        yield started
+
+
+@pytest.fixture(scope="module")
 def project(server, tmp_path_factory):
     db = Database.create(server)
     load_sources(db)
-    role = db.role()
+    role = db.dbt_role = db.role()
     db.execute(f"ALTER ROLE {role} LOGIN; GRANT CREATE ON DATABASE {db.name} TO {role}")
     db.execute(f"GRANT SELECT ON ALL TABLES IN SCHEMA public TO {role}")
     db.execute("SELECT grant_model('suppliers', %s)", role)
@@ -118,7 +131,8 @@ def test_lineage_runs_through_macros_hooks_and_tests(project):
 def test_models_have_the_rows_and_key_types_of_block_into(project, db):
     db.execute("SELECT block_into('two', 'marts.payees', 'suppliers', 3)")
     db.execute("SELECT dedupe_into('one', 'branches', 2, partition_by => '{town}')")
-    for model, table in [("pairs", "two"), ("pairs_materialized_view", "two"), ("duplicates", "one")]:
+    alike = dict.fromkeys(("pairs", "pairs_materialized_view", "pairs_by_bare_name"), "two")
+    for model, table in (alike | {"duplicates": "one"}).items():
         assert project.types(f"marts.{model}") == project.types(table)
         assert project.rows(model) == sorted(db.rows(f"TABLE {table}"), key=repr) != []
     assert {it for (it,) in db.rows("SELECT left_key_site FROM marts.duplicates")} == set(SITES)
@@ -245,6 +259,58 @@ def test_an_update_keeps_the_table_its_views_and_its_entity_ids(project, db):
     assert db.error("UPDATE marts.kept_entities SET cluster_id = NULL").sqlstate == "23502"
 
 
+@pytest.fixture
+def subscriber(db, server, new_database):
+    """A database that follows the schema marts, while every table is published."""
+    follower = new_database()
+    dump = [server.program("pg_dump"), "--schema-only", "--schema=marts", db.dsn]
+    restore = [server.program("psql"), "-Xq", "--set=ON_ERROR_STOP=1", follower.dsn]
+    subprocess.run(restore, input=subprocess.check_output(dump), check=True)
+    db.execute("CREATE PUBLICATION everything FOR ALL TABLES")
+    db.execute("CREATE PUBLICATION marts FOR TABLES IN SCHEMA marts")
+    # Within one cluster, a subscription that made its own slot would wait for itself.
+    db.execute("SELECT pg_create_logical_replication_slot('marts', 'pgoutput')")
+    follower.execute(
+        f"CREATE SUBSCRIPTION marts CONNECTION '{db.dsn}' PUBLICATION marts WITH (create_slot = false)"
+    )
+    yield follower
+    follower.execute("DROP SUBSCRIPTION marts")
+    db.execute("DROP PUBLICATION everything, marts")
+
+
+def test_a_subscriber_follows_updates_and_full_refreshes(project, db, subscriber):
+    rng, models = random.Random(7), ("kept_pairs", "kept_entities", "looked_up")
+    # As tables that pgentity 0.1.0 made are.
+    for (table,) in db.rows("SELECT tablename FROM pg_tables WHERE tablename ~ '^(kept_pairs|looked_up)'"):
+        db.execute(f"ALTER TABLE marts.{table} REPLICA IDENTITY DEFAULT")
+    eventually(lambda: subscriber.value("SELECT bool_and(srsubstate = 'r') FROM pg_subscription_rel"), 60)
+    for number, flags in enumerate([[], ["--full-refresh"], []]):
+        before = [project.rows(it) for it in models]
+        shake(db, rng, "invoices", [500 + number])
+        shake(db, rng, "branches", [SITES[1], date(1900, 1, 1 + number)])
+        project.run(*models, *flags)
+        for model, old in zip(models, before, strict=True):
+            new = project.rows(model)
+            assert old != new != []
+            eventually(lambda: sorted(subscriber.rows(f"TABLE marts.{model}"), key=repr) == new)  # noqa: B023
+        if flags:
+            assert set(project.run(*models).values()) == {"UNCHANGED"}
+
+
+def test_literals_mean_the_same_without_standard_conforming_strings(project, db):
+    selected = "awkward_pairs", "embedded_pairs", "looked_up"
+    project.run(*selected)
+    before = [project.rows(it) for it in selected], project.version(EMBEDDER)
+    db.execute(f"ALTER ROLE {db.dbt_role} SET standard_conforming_strings = off")
+    try:
+        assert set(project.run(*selected).values()) == {"UNCHANGED"}
+        db.execute("TRUNCATE marts.awkward_pairs, marts.looked_up")
+        project.run(*selected)
+    finally:
+        db.execute(f"ALTER ROLE {db.dbt_role} RESET ALL")
+    assert ([project.rows(it) for it in selected], project.version(EMBEDDER)) == before
+
+
 def test_a_key_of_a_new_type_rebuilds_the_table(project, db):
     db.execute("ALTER TABLE notes ALTER id TYPE bigint")
     project.run("links")
@@ -294,6 +360,29 @@ def test_a_hook_leaves_alone_the_model_of_another_target(project, db):
     failed = project.attempt("run", "-s", "links")["nodes"]["links"]
     db.execute(move, '"prod"', '"marts"')
     assert 'is trained by the dbt target whose schema is "prod"' in failed["message"]
+
+
+def test_each_target_keeps_a_block_index_of_its_own(project, db):
+    lookup = "SELECT count(*) FROM block_lookup(%s, 'Zyxt Qwop', 1, 0.5)"
+    project.run("vendors+")
+    db.execute("INSERT INTO suppliers VALUES (gen_random_uuid(), 'Zyxt Qwop', 'Ely')")
+    production = db.rows("SELECT * FROM pgentity.models WHERE name = 'vendors_marts'")
+
+    assert not project.dbt("run", "-s", "vendors+", "--target", "dev")["warnings"]
+    assert [db.value(lookup, it) for it in ("vendors_marts", "vendors_dev")] == [0, 1]
+    borrowing = "--target", "dev", "--vars", "index_of: marts"
+    failed = project.attempt("run", "-s", "vendors", *borrowing)["nodes"]["vendors"]
+    assert 'is trained by the dbt target whose schema is "marts"' in failed["message"]
+    done = project.attempt("run", "-s", "vendor_matches", *borrowing)
+    assert 'is on "marts.vendors"' in done["nodes"]["vendor_matches"]["message"]
+    assert 'belongs to the dbt target whose schema is "marts"' in "".join(done["warnings"])
+    assert db.rows("SELECT * FROM pgentity.models WHERE name = 'vendors_marts'") == production
+
+    project.run("vendors")
+    assert db.value(lookup, "vendors_marts") == 1
+    # Only a new index learns again.
+    learned = "SELECT summary -> 'learned_from' < summary -> 'rows' FROM pgentity.models WHERE name = %s"
+    assert db.value(learned, "vendors_marts")
 
 
 def test_it_installs_from_a_git_url_and_trains_as_an_operation(project):

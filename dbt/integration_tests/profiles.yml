@@ -1,7 +1,7 @@
 pgentity:
   target: test
   outputs:
-    test:
+    test: &test
       type: postgres
       host: "{{ env_var('PGHOST') }}"
       port: "{{ env_var('PGPORT') | as_number }}"
@@ -12,3 +12,7 @@ pgentity:
       # Without the extension's schema, which the macros must find by themselves.
       search_path: marts
       threads: 2
+    dev:
+      <<: *test
+      schema: dev
+      search_path: dev

@@ -12,6 +12,9 @@
   ) %}
   {% set given = job.arguments %}
   {% set index = options.get('index') if options is mapping else none %}
+  {% if index %}
+    {% do pgentity._warn_of_foreign_index(index) %}
+  {% endif %}
   {% set left = pgentity._key(job.tables.left_table, given.get('key')) %}
   {% set right = pgentity._key(
     job.tables.right_table, given.get('right_key') or (pgentity._index_key(index) if index else given.get('key'))

@@ -17,16 +17,30 @@
   {% do drop_relation_if_exists(load_cached_relation(backup)) %}
 
   {{ run_hooks(pre_hooks, inside_transaction=False) }}
+  {# In a transaction of its own, or its lock would keep readers out for the whole job. #}
+  {% if pgentity._ensure_replica_identity(table) %}
+    {% do adapter.commit() %}
+  {% endif %}
+  {# After a commit, here or before a hook, dbt-postgres does not begin another transaction by itself. #}
+  {% do pgentity._run('begin') %}
   {{ run_hooks(pre_hooks, inside_transaction=True) }}
 
   {% do pgentity._run(
     (config.get('sql_header') or '') ~ '\n;create table if not exists ' ~ state ~ ' (id text collate "C", digest text);'
     ~ 'lock table ' ~ state ~ ' in exclusive mode'
   ) %}
+  {% do pgentity._ensure_replica_identity(state) %}
   {% set rebuild = not existing or not existing.is_table or should_full_refresh() or not pgentity._fits(job, table) %}
   {% set into = intermediate if rebuild else table %}
   {% if rebuild %}
-    {% do pgentity._run(get_create_table_as_sql(false, into, pgentity._select(job, empty=true))) %}
+    {% do pgentity._run(get_create_table_as_sql(false, intermediate, pgentity._select(job, empty=true))) %}
+    {% do pgentity._ensure_replica_identity(intermediate) %}
+  {% endif %}
+  {# A subscriber knows a table by name, so published rows wait in a temporary table until after the rename. #}
+  {% set staged = rebuild and pgentity._is_published(intermediate) %}
+  {% if staged %}
+    {% set into = make_temp_relation(table) %}
+    {% do pgentity._run('create temporary table ' ~ into ~ ' (like ' ~ intermediate ~ ') on commit drop') %}
   {% endif %}
   {% do pgentity._run(
     'delete from ' ~ state ~ ' where ' ~ pgentity._noted(state, 'output')
@@ -34,22 +48,24 @@
   ) %}
 
   {% set wrote = not flags.EMPTY and pgentity._strategy(job)(job, into, state) %}
-  {% if wrote %}
-    {% do pgentity._run(
-      'delete from ' ~ state ~ " where id = 'output'; insert into " ~ state ~ " values ('output', "
-      ~ pgentity._extent(into) ~ '); analyze ' ~ into ~ ', ' ~ state
-    ) %}
-  {% else %}
+  {% if not wrote %}
     {% call noop_statement('main', 'EMPTY' if flags.EMPTY else 'UNCHANGED', 'SKIP', 0) %}{{ sql }}{% endcall %}
+  {% elif not staged %}
+    {% do pgentity._note_output(into, state) %}
   {% endif %}
 
   {% if rebuild %}
-    {% do create_indexes(into) %}
+    {% do create_indexes(intermediate) %}
     {# Again, as another thread may have dropped a view by cascade. #}
     {% if load_cached_relation(this) %}
       {% do adapter.rename_relation(existing, backup) %}
     {% endif %}
-    {% do adapter.rename_relation(into, table) %}
+    {% do adapter.rename_relation(intermediate, table) %}
+  {% endif %}
+  {% if staged %}
+    {# The truncation is what takes the old table's rows from a subscriber. #}
+    {% do pgentity._run('truncate ' ~ table ~ '; insert into ' ~ table ~ ' table ' ~ into) %}
+    {% do pgentity._note_output(table, state) %}
   {% endif %}
   {% do apply_grants(table, config.get('grants'), should_revoke=should_revoke(existing, rebuild)) %}
   {% do persist_docs(table, model) %}
@@ -61,6 +77,14 @@
   {{ run_hooks(post_hooks, inside_transaction=False) }}
   {{ return({'relations': [table]}) }}
 {% endmaterialization %}
+
+
+{% macro _note_output(table, state) %}
+  {% do pgentity._run(
+    'delete from ' ~ state ~ " where id = 'output'; insert into " ~ state ~ " values ('output', "
+    ~ pgentity._extent(table) ~ '); analyze ' ~ table ~ ', ' ~ state
+  ) %}
+{% endmacro %}
 
 
 {# A materialization gets nothing from the model but its SQL, so the job travels in a comment. #}

@@ -62,5 +62,5 @@
       ~ 'tables: filter in a model upstream, or pass ref(...).render() to read every row.'
     ) %}
   {% endif %}
-  {{ return(name) }}
+  {{ return(pgentity._qualified(name) if relation is string else name) }}
 {% endmacro %}

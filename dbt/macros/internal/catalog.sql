@@ -21,6 +21,16 @@
 {% endmacro %}
 
 
+{# With its schema, as a view is read under another search_path, and a materialized view is filled under none. #}
+{% macro _qualified(name) %}
+  {% set found = pgentity._ask(
+    'select array[n.nspname, c.relname] from pg_class c join pg_namespace n on n.oid = c.relnamespace'
+    ~ ' where c.oid = to_regclass(' ~ pgentity._text(name) ~ ')'
+  ) %}
+  {{ return(pgentity._quote(found[0]) ~ '.' ~ pgentity._quote(found[1]) if found else name) }}
+{% endmacro %}
+
+
 {# A table's quoted name and the columns that this role may read, or none. #}
 {% macro _describe(name) %}
   {% set query %}
@@ -52,4 +62,17 @@
 {% macro _index_key(name) %}
   {% set index = pgentity._stored_model(name, 'block_index') %}
   {{ return(index.summary.key | join(', ') if index else none) }}
+{% endmacro %}
+
+
+{# An index that no hook keeps belongs to no target, so all may use it. #}
+{% macro _warn_of_foreign_index(name) %}
+  {% set index = pgentity._stored_model(name, 'block_index') %}
+  {% set note = index and pgentity._ask(pgentity._note_sql(index.name)) %}
+  {% if note and note.schema != target.schema %}
+    {% do exceptions.warn(
+      'pgentity: ' ~ model.name ~ ' looks rows up in block index "' ~ name ~ '", which belongs to the dbt target '
+      ~ 'whose schema is "' ~ note.schema ~ '". For an index of this target\'s own, put target.schema in the name.'
+    ) %}
+  {% endif %}
 {% endmacro %}

@@ -1,0 +1,3 @@
+-- depends_on: {{ ref('payees') }}
+{{ config(materialized='materialized_view') }}
+{{ pgentity.block_tables('Payees', 'public.suppliers', k=3) }}
