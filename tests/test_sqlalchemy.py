@@ -136,6 +136,23 @@ def test_composite_keys_come_back_whole_and_unflushed_rows_count(engine, sites):
         assert len(found) == len(sites) * (len(sites) - 1) // 2
 
 
+def test_pending_rows_are_flushed_wherever_the_call_stands(session):
+    pairs, count = pg.dedupe_table(Place, min_score=0.9), select(sa.func.count())
+    for query in [
+        select(pairs.c.rank),
+        count.select_from(pairs),
+        count.where(select(pairs).exists()),
+        count.select_from(select(pairs).cte()),
+        select(pg.dedupe_into("twins", "places")),
+    ]:
+        session.add_all(Place(id=number, title="Leeds") for number in (1, 2))
+        assert session.scalar(query) == 1
+        session.rollback()
+    session.add_all(Place(id=number, title="Leeds") for number in (1, 2))
+    with session.no_autoflush:
+        assert session.scalar(count.select_from(pairs)) == 0
+
+
 def test_a_schema_map_picks_the_table(session):
     for schema, start in (('"A\'s"', 10), ("b", 20)):
         rows = f"VALUES ({start}, 'Acme'), ({start + 1}, 'Acme')"

@@ -29,6 +29,8 @@ from sqlalchemy.sql.compiler import SQLCompiler
 from sqlalchemy.sql.visitors import InternalTraversal
 from sqlalchemy.types import NullType, TypeEngine
 
+from pgentity.sqlalchemy.autoflush import ExtensionCall
+
 #: A mapped class, a Table, or a name as you would write it in SQL.
 Source = type | TableClause | str
 #: A mapped attribute, a Column, or the name that the database has for it.
@@ -144,7 +146,7 @@ def call(function: str, returns: TypeEngine[Any] | None = None, /, **arguments: 
         for name, value in arguments.items()
         if value is not None and not (name.endswith("key") and isinstance(value, list) and not value)
     ]
-    return Function(function, *named, type_=returns)
+    return ExtensionCall(function, *named, type_=returns)
 
 
 @cache
