@@ -3,7 +3,15 @@ BIN := .venv/bin
 PIP := $(BIN)/python -m pip --disable-pip-version-check --quiet
 TORCH := torch==2.13.0
 
-.PHONY: demo test bench
+# Between them, these use every dependency.
+LOWEST_TESTS := tests/test_files.py tests/test_pairing.py tests/test_sqlalchemy.py tests/test_demo.py \
+  tests/test_linking_encoder.py \
+  tests/test_embedders.py::test_subword_vectors_are_those_of_fasttext \
+  tests/test_embedders.py::test_word_vectors_block_without_help_from_spelling \
+  tests/test_embedders.py::test_sbert_is_fine_tuned_only_when_asked \
+  tests/test_ray.py::test_partitions_and_rules_give_the_same_rows
+
+.PHONY: demo test test-lowest bench
 
 demo: .venv/made
 	$(BIN)/pgentity demo
@@ -13,6 +21,10 @@ test: .venv/made-test .venv/dbt/made
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/pytest --numprocesses=2 --dist=loadfile
+
+# For every test: make test-lowest LOWEST_TESTS=tests
+test-lowest: .venv/lowest/made
+	.venv/lowest/bin/python -m pytest -q -p no:cacheprovider $(LOWEST_TESTS)
 
 bench: .venv/made-bench
 	$(BIN)/python -m bench.blocking
@@ -31,6 +43,11 @@ bench: .venv/made-bench
 .venv/dbt/made: .venv/made
 	$(PYTHON) -m venv .venv/dbt
 	.venv/dbt/bin/pip install --disable-pip-version-check --quiet 'dbt-core>=1.11,<1.12' dbt-postgres
+	touch $@
+
+.venv/lowest/made: .venv/made-test tests/lowest.py
+	rm -rf .venv/lowest
+	$(BIN)/python tests/lowest.py .venv/lowest
 	touch $@
 
 .venv/made-%: .venv/made

@@ -1,7 +1,7 @@
 """Has a Session write its pending rows before it runs a statement that calls the extension.
 
-SQLAlchemy 2.1 does so before any statement. 2.0 does so only if the statement selects from a mapped class, and
-these calls name their tables in arguments.
+SQLAlchemy 2.1 does so before any statement. 2.0 does so only if the statement selects from a mapped class,
+and these calls name their tables in arguments.
 """
 
 from typing import Any
