@@ -10,6 +10,7 @@ import psycopg
 import pytest
 
 import workload
+from pgentity.doctor import examine
 from servers import eventually, standby_of
 from workload import CALLS, QUERIES, Call, results, table
 
@@ -65,6 +66,7 @@ def test_queries_run_on_a_streaming_replica(full, replica):
     full.execute(f"INSERT INTO {table('b')} VALUES (99, 'Zyxt Qwop', 'Ely')")
     lookup = Call("block_lookup({index}, 'zyxt qwop', 1)")
     eventually(lambda: [row[0] for row in lookup.run(replica)] == ["99"])
+    assert examine(None, None, replica.info.dsn)
     with pytest.raises(psycopg.errors.ReadOnlySqlTransaction):
         replica.execute(Call("train_linker({new_model}, {entities})").sql)
 

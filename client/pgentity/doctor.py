@@ -12,9 +12,10 @@ from pgentity.server import Server
 from pgentity_engine import __version__
 from pgentity_engine.errors import Error
 
+# On a table that every database has, as a replica cannot make one.
 _TRIAL = """
-CREATE TEMPORARY TABLE trial (id, name) AS VALUES (1, 'Acme Ltd'), (2, 'ACME Limited');
-SELECT count(*) FROM {}.dedupe_table('pg_temp.trial')
+SELECT bool_or((left_id, right_id) IN (('gin', 'brin'), ('brin', 'gin')))
+FROM {}.dedupe_table('pg_catalog.pg_am', key => 'amname', columns => '{{amname}}')
 """
 
 
@@ -79,10 +80,8 @@ def _database(connection: psycopg.Connection) -> Iterator[tuple[str, str]]:
             "ALTER EXTENSION pgentity UPDATE;",
         )
     yield "extension", f'{version} in database "{connection.info.dbname}"'
-    trial = connection.execute(_TRIAL.format(schema).encode())
-    trial.nextset()
-    if trial.fetchone() != (1,):
-        raise Error("a trial of dedupe_table missed its one pair", "Install pgentity again.")
+    if connection.execute(_TRIAL.format(schema).encode()).fetchone() != (True,):
+        raise Error("a trial of dedupe_table missed its pair", "Install pgentity again.")
     yield "blocking", "a trial found its pair"
     if connection.info.parameter_status("is_superuser") == "on":
         for (described,) in connection.execute(

@@ -1,7 +1,8 @@
 """The engine, in this process."""
 
 from collections.abc import Callable
-from concurrent.futures import Future, wait
+from concurrent.futures import Future, InvalidStateError, wait
+from contextlib import suppress
 from dataclasses import dataclass
 from threading import Thread
 from typing import Any
@@ -41,17 +42,21 @@ class Engine:
     def perform(self, operation: str, arguments: dict[str, Any], inputs: Spool, outputs: Spool) -> None:
         """Any model that the operation needs must be in `inputs`."""
 
+        done: Future[None] = Future()
+
         def work() -> None:
             from pgentity_engine.call import Call
             from pgentity_engine.operations import perform
 
-            job = _WatchedJob(self.settings, self._progress.notice, watcher=self._progress)
+            job = _WatchedJob(
+                self.settings, self._progress.notice, abort=done.set_exception, watcher=self._progress
+            )
             perform(operation, Call(arguments, inputs, outputs, job, lambda digest: None, {}))
 
         start_up.prepare()
         self._progress.show("preparing")
         # Compiled code is deaf to Ctrl-C, so the main thread stays out of it.
-        done = _in_background(work)
+        _in_background(work, done)
         while wait([done], _TICK_SECONDS).not_done:
             self._progress.tick()
         try:
@@ -60,15 +65,13 @@ class Engine:
             raise Error("the pgentity engine ran out of memory", sqlstate="53200") from None
 
 
-def _in_background(work: Callable[[], None]) -> Future[None]:
-    done: Future[None] = Future()
-
+def _in_background(work: Callable[[], None], done: Future[None]) -> None:
     def run() -> None:
         try:
             work()
             done.set_result(None)
         except BaseException as error:
-            done.set_exception(error)
+            with suppress(InvalidStateError):  # It has been aborted.
+                done.set_exception(error)
 
     Thread(target=run, daemon=True).start()
-    return done
