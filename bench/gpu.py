@@ -12,6 +12,7 @@ import faiss
 import numpy as np
 import torch
 
+from pgentity_engine.device import why_not_cuda
 from pgentity_engine.embedders.embedder import Embedder, fit, sample_records
 from pgentity_engine.embedders.recipe import METHODS, Recipe
 from pgentity_engine.job import Job
@@ -60,10 +61,10 @@ def main() -> None:
     parser.add_argument("--rows", type=int, default=100_000)
     parser.add_argument("--method", choices=METHODS, default="autoencoder")
     given = parser.parse_args()
-    gpu = torch.cuda.is_available()
-    print(torch.cuda.get_device_name() if gpu else "PyTorch finds no GPU, so only the CPU is measured.")
+    fault = why_not_cuda()
+    print(f"Only the CPU is measured: {fault}" if fault else torch.cuda.get_device_name())
     print(f"\n| step | where | seconds | recall at {K} |\n|---|---|--:|--:|")
-    for device in ["cpu", "cuda"][: 1 + gpu]:
+    for device in ["cpu"] if fault else ["cpu", "cuda"]:
         run(device, given.method, *tables(given.rows))
 
 

@@ -1,10 +1,12 @@
 """Linking through SQL, with linkers that have seen a catalogue and no labelled text."""
 
 import pytest
+import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import gazetteer
+from pgentity_engine.device import precision
 from servers import Database, engine_processes
 
 FLOODING = "Flooding closed the road from Paris to Reno, Texas"
@@ -36,6 +38,12 @@ def links(db, text):
 def failure(db, query, *parameters):
     with db.connection.transaction(force_rollback=True):
         return db.error(query, *parameters)
+
+
+def test_workers_run_in_the_precision_that_is_under_test(db):
+    described = db.value("SELECT columns[1]::jsonb FROM pgentity.read('describe_engine', '{}')")
+    device = db.summary["device"]
+    assert described["PyTorch device"].startswith(f"{device}, {precision(torch.device(device))}")
 
 
 @pytest.mark.parametrize(

@@ -9,10 +9,10 @@ from torch.nn import functional
 
 import gazetteer
 from gazetteer import new_job
-from pgentity_engine.device import gains_by_int8
+from pgentity_engine.device import precision
 from pgentity_engine.linking import sentences
 from pgentity_engine.linking.aliases import Aliases
-from pgentity_engine.linking.encoder import Pending, open_encoder
+from pgentity_engine.linking.encoder import Encoder, Pending, open_encoder
 from pgentity_engine.linking.inputs import read_inputs
 from pgentity_engine.linking.int8 import Int8Linear
 from pgentity_engine.linking.knowledge import Knowledge
@@ -25,7 +25,7 @@ from pgentity_engine.pretrained import model_folder
 from pgentity_engine.settings import DEFAULT_ENCODER
 
 TEXTS = [text for _, text in gazetteer.labelled(40, seed=1)[0]]
-with_int8 = pytest.mark.skipif(not gains_by_int8(torch.device("cpu")), reason="int8 is not used here")
+with_int8 = pytest.mark.skipif(precision(torch.device("cpu")) != "int8", reason="int8 is not used here")
 
 
 @pytest.fixture(scope="module")
@@ -58,6 +58,22 @@ def test_vectors_are_those_of_the_float32_model(encoder):
     for text, vectors in zip(TEXTS, read(encoder, TEXTS), strict=True):
         plain = model(torch.tensor([encoder.tokenizer.encode(text).ids]))[0][0]
         assert torch.cosine_similarity(vectors, functional.layer_norm(plain, [encoder.width])).min() > 0.98
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+def test_a_16_bit_checkpoint_reads_as_the_same_weights_do_in_32(encoder, tmp_path, dtype):
+    config = transformers.BertConfig(
+        hidden_size=16, intermediate_size=16, num_hidden_layers=1, num_attention_heads=2
+    )
+    model, encoders = transformers.BertModel(config), []
+    tokenizer = transformers.PreTrainedTokenizerFast(tokenizer_object=encoder.tokenizer)
+    for saved in dtype, torch.float32:
+        model.to(saved).save_pretrained(folder := tmp_path / str(saved))
+        tokenizer.save_pretrained(folder)
+        encoders.append(Encoder(folder, None, torch.device("cpu")))
+    narrow, wide = encoders
+    assert narrow.fingerprint == wide.fingerprint and torch.equal(narrow.static, wide.static)
+    assert torch.equal(read(narrow, TEXTS)[0], read(wide, TEXTS)[0])
 
 
 @with_int8

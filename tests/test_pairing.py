@@ -123,7 +123,7 @@ def pretend_gpu(monkeypatch):
     def knn_gpu(resources, queries, vectors, count, metric, **limits):
         return faiss.knn(queries, vectors, count, metric)
 
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(device, "why_not_cuda", lambda: None)
     monkeypatch.setattr(torch.cuda, "empty_cache", lambda: None)
     monkeypatch.setattr(torch.cuda, "mem_get_info", lambda device: (8 << 20, 16 << 20))
     monkeypatch.setattr(faiss, "StandardGpuResources", Mock(), raising=False)

@@ -1,5 +1,7 @@
 """Chooses where PyTorch runs, and in what precision."""
 
+import os
+from functools import cache
 from importlib.metadata import packages_distributions
 
 import torch
@@ -7,35 +9,64 @@ import torch
 from pgentity_engine.errors import Error
 from pgentity_engine.job import Job
 
+PRECISIONS = "bfloat16", "int8", "float32"
+#: It does not start with PG, as the embedded server drops such variables.
+PRECISION_VARIABLE = "ENTITY_PRECISION"
+
 
 def choose_device(job: Job) -> torch.device:
-    """CUDA where there is one, unless the `device` setting says otherwise. Also applies `threads`."""
+    """CUDA where it works, unless the `device` setting says otherwise. Also applies `threads`."""
     torch.set_num_threads(job.settings["threads"])
+    # cuDNN plans its attention again for every shape and thread, and our batches come in many shapes.
+    torch.backends.cuda.enable_cudnn_sdp(False)
     wanted = job.settings["device"]
     if wanted == "auto":
-        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
-    device = torch.device(wanted)
-    if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
+        return torch.device("cpu" if why_not_cuda() else "cuda")
+    if wanted != "cpu" and (fault := _gpu_fault(wanted)):
         raise Error(
-            f'setting "device" is "{wanted}", but PyTorch finds no such GPU',
-            "Run pgentity doctor, or SELECT pgentity.configure('device', 'auto').",
+            f'setting "device" is "{wanted}", but PyTorch cannot use that GPU: {fault}',
+            "SELECT pgentity.configure('device', 'auto') uses a GPU only if it works.",
         )
-    return device
+    return torch.device(wanted)
+
+
+@cache
+def why_not_cuda() -> str | None:
+    """What keeps `auto` on the CPU, if anything. It is asked once, as warm models stay on their device."""
+    return _gpu_fault("cuda")
+
+
+def _gpu_fault(name: str) -> str | None:
+    """Runs a tiny kernel, since PyTorch also calls a GPU available when it has no kernels for it."""
+    try:
+        torch.ones(1, device=name).item()
+    except (AssertionError, RuntimeError, torch.cuda.DeferredCudaCallError) as error:
+        fault = str(error).strip().partition("\n")[0] or repr(error)
+        if (torch.version.cuda or "").startswith("13."):
+            fault += " (this PyTorch is for CUDA 13, which needs driver 580 and a GPU newer than the V100)"
+        return fault
+    return None
+
+
+def precision(device: torch.device) -> str:
+    """The fastest of PRECISIONS on this hardware, or the one that the environment names for the CPU.
+
+    Emulated bfloat16 is slower than float32. Only a linker's encoder runs in int8.
+    """
+    if device.type == "cuda":
+        return "bfloat16" if torch.cuda.is_bf16_supported(including_emulation=False) else "float32"
+    if named := os.environ.get(PRECISION_VARIABLE):
+        if named not in PRECISIONS:
+            raise Error(f'{PRECISION_VARIABLE} must be one of {", ".join(PRECISIONS)}, not "{named}"')
+        return named
+    if torch.cpu._is_avx512_bf16_supported():
+        return "bfloat16"
+    wide = torch.backends.cpu.get_cpu_capability().startswith("AVX") and torch.backends.mkldnn.is_available()
+    return "int8" if wide else "float32"
 
 
 def fast_dtype(device: torch.device) -> torch.dtype:
-    """bfloat16 where the hardware has instructions for it. Emulated, it is slower than float32."""
-    if device.type == "cuda":
-        native = torch.cuda.is_bf16_supported(including_emulation=False)
-    else:
-        native = torch.cpu._is_avx512_bf16_supported()
-    return torch.bfloat16 if native else torch.float32
-
-
-def gains_by_int8(device: torch.device) -> bool:
-    """Whether it is an x86 processor with wide integer products, and with no bfloat16 to use instead."""
-    wide = torch.backends.cpu.get_cpu_capability().startswith("AVX") and torch.backends.mkldnn.is_available()
-    return device.type == "cpu" and wide and fast_dtype(device) == torch.float32
+    return torch.bfloat16 if precision(device) == "bfloat16" else torch.float32
 
 
 def require_one_faiss() -> str:

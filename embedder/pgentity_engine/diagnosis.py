@@ -4,7 +4,7 @@ import sys
 
 from pgentity_engine import __version__
 from pgentity_engine.call import Call
-from pgentity_engine.device import choose_device, fast_dtype, gains_by_int8, require_one_faiss
+from pgentity_engine.device import choose_device, precision, require_one_faiss, why_not_cuda
 from pgentity_engine.distribution.address import approach
 from pgentity_engine.job import Job
 
@@ -13,16 +13,20 @@ def describe(call: Call) -> dict[str, str]:
     package = require_one_faiss()
     from pgentity_engine.pairing.exact import choose_search  # A double install may not even import.
 
-    device = choose_device(call.job)
-    precision = (
-        "int8 for linking" if gains_by_int8(device) else str(fast_dtype(device)).removeprefix("torch.")
-    )
     return {
         "engine": f"{__version__} on {sys.executable}",
         "threads": str(call.job.settings["threads"]),
-        "PyTorch device": f"{device}, {precision}",
+        "PyTorch device": describe_device(call.job),
         "vector search": f"{choose_search(call.job).name}, with {package}",
     } | ({"cluster": _cluster(call.job)} if call.job.settings["ray_address"] else {})
+
+
+def describe_device(job: Job) -> str:
+    device = choose_device(job)
+    described = f"{device}, {precision(device)}"
+    if job.settings["device"] == "auto" and (fault := why_not_cuda()):
+        return f"{described}. No GPU is used: {fault}"
+    return described
 
 
 def _cluster(job: Job) -> str:

@@ -15,7 +15,7 @@ import torch
 import transformers
 from torch.nn import functional
 
-from pgentity_engine.device import choose_device, fast_dtype, gains_by_int8
+from pgentity_engine.device import choose_device, fast_dtype, precision
 from pgentity_engine.errors import InputError
 from pgentity_engine.job import Job
 from pgentity_engine.linking.int8 import quantise
@@ -75,7 +75,7 @@ class Encoder:
         self.vocabulary = frozenset(self.spellings[token] for token in self.whole_words())
         self.numeric = np.array([spelling.isdecimal() for spelling in self.spellings])
         self._model = model.requires_grad_(False).to(device, fast_dtype(device)).eval()
-        if gains_by_int8(device):
+        if precision(device) == "int8":
             quantise(self._model)
         self._memory: dict[Tokens, Pending] | None = None
 
