@@ -51,6 +51,12 @@ class Narrowing(nn.Linear):
         return embedding(places, self(tuples.word_vectors(distinct)).float() * (3 * self.in_features) ** 0.5)
 
 
+def run_lstm(lstm: nn.LSTM, inputs: Tensor, state: tuple[Tensor, Tensor] | None = None) -> Tensor:
+    """Each step's output, in float32. Autocast may run cuDNN's LSTM in float16, where gradients vanish."""
+    with torch.autocast(inputs.device.type, enabled=False):
+        return lstm(inputs, state)[0]
+
+
 class Recurrent(nn.Module):
     """An LSTM's last hidden state."""
 
@@ -67,7 +73,7 @@ class Recurrent(nn.Module):
 
     def forward(self, tuples: Tuples) -> Tensor:
         ids, weights = sequences(tuples)
-        states, _ = self.lstm(self.narrowing.words(tuples, ids) * weights[..., None])
+        states = run_lstm(self.lstm, self.narrowing.words(tuples, ids) * weights[..., None])
         return states[torch.arange(len(ids), device=ids.device), (weights > 0).sum(dim=1) - 1]
 
 

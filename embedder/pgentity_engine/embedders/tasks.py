@@ -17,6 +17,7 @@ from pgentity_engine.embedders.encoders import (
     Average,
     FeedForward,
     Narrowing,
+    run_lstm,
     sequences,
     transformer_layer,
 )
@@ -124,7 +125,7 @@ class RecurrentDecoder(nn.Module):
     def forward(self, previous: Tensor, context: Tensor) -> Tensor:
         first = context.transpose(0, 1).tanh().contiguous()
         inputs = torch.cat([previous, context.expand_as(previous)], dim=2)
-        return self.lstm(inputs, (first, torch.zeros_like(first)))[0]
+        return run_lstm(self.lstm, inputs, (first, torch.zeros_like(first)))
 
 
 class AttentiveDecoder(nn.Module):
