@@ -1,15 +1,19 @@
 import fasttext
 import numpy as np
 import pytest
+import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from sentence_transformers import SentenceTransformer
 
 from catalogues import catalogues, one_thread, recall, records
+from pgentity_engine.device import PRECISION_VARIABLE
 from pgentity_engine.embedders import spelling, subwords
 from pgentity_engine.embedders.embedder import Embedder, fit, sample_records
 from pgentity_engine.embedders.recipe import Recipe, parse_recipe
 from pgentity_engine.embedders.tuples import Tuples, split_words
 from pgentity_engine.errors import Error, InputError
+from pgentity_engine.pretrained import model_folder
 from pgentity_engine.settings import DEFAULT_ENCODER
 from pgentity_engine.stored import Stored
 
@@ -56,6 +60,36 @@ def test_sbert_is_fine_tuned_only_when_asked():
     assert np.abs(before - after).max() > 0.005
     assert recall(before[:40], before[40:], 1) > 0.8
     assert recall(after[:40], after[40:], 1) > 0.8
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+def test_sbert_trains_a_16_bit_checkpoint_as_it_does_the_same_weights_in_32(tmp_path, dtype):
+    folder = str(model_folder(DEFAULT_ENCODER, JOB))
+    model = SentenceTransformer(folder, device="cpu", config_kwargs={"num_hidden_layers": 1})
+    job = one_thread(allowed_models=[str(tmp_path / "narrow"), str(tmp_path / "wide")])
+    for name, saved in zip(job.settings["allowed_models"], (dtype, torch.float32), strict=True):
+        model.to(saved).save(name, create_model_card=False)
+    narrow, wide = (train("sbert", job, model=it, max_steps=3) for it in job.settings["allowed_models"])
+    (stage,) = narrow.description["summary"]["training"]
+    assert stage["loss"] < stage["first_loss"]
+    assert np.array_equal(*(Embedder(it, job).embed(LEFT[:5], job) for it in (narrow, wide)))
+
+
+@pytest.mark.parametrize(("method", "lstms"), [("seq2seq", 2), ("ctt", 1)])
+def test_lstms_train_in_float32_among_layers_in_bfloat16(monkeypatch, method, lstms):
+    seen = {torch.nn.LSTM: set(), torch.nn.Linear: set()}
+
+    def note(module, _, outputs):
+        if type(module) is torch.nn.LSTM:
+            seen[torch.nn.LSTM].add((module, torch.is_autocast_enabled("cpu"), outputs[0].dtype))
+        elif isinstance(module, torch.nn.Linear):
+            seen[torch.nn.Linear].add(outputs.dtype)
+
+    monkeypatch.setenv(PRECISION_VARIABLE, "bfloat16")
+    with torch.nn.modules.module.register_module_forward_hook(note):
+        train(method, max_steps=1, **SMALL, **({"aggregator": "lstm"} if method == "ctt" else {}))
+    assert [it[1:] for it in seen[torch.nn.LSTM]] == [(False, torch.float32)] * lstms
+    assert torch.bfloat16 in seen[torch.nn.Linear]
 
 
 def test_sif_weighs_common_words_down_and_the_average_does_not():

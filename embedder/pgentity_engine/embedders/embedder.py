@@ -12,13 +12,8 @@ from torch.nn.functional import normalize
 from pgentity_engine.device import choose_device, fast_dtype
 from pgentity_engine.embedders import methods
 from pgentity_engine.embedders.encoders import Average
-from pgentity_engine.embedders.lexicon import (
-    Lexicon,
-    Tensors,
-    learn_pieces,
-    learn_words,
-    require_unchanged,
-)
+from pgentity_engine.embedders.fingerprints import require_unchanged
+from pgentity_engine.embedders.lexicon import Lexicon, Tensors, learn_pieces, learn_words
 from pgentity_engine.embedders.recipe import Recipe
 from pgentity_engine.embedders.training import train
 from pgentity_engine.embedders.tuples import VALUE_CHARACTERS, Tuples, split_words

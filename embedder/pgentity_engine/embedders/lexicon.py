@@ -6,6 +6,7 @@ numbers of one brand together, and those are the words that tell rows apart, so 
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import torch
@@ -15,9 +16,8 @@ from torch.nn.functional import embedding_bag, normalize
 from pgentity_engine.embedders.recipe import Recipe
 from pgentity_engine.embedders.spelling import Grams
 from pgentity_engine.embedders.subwords import learn_table, look_up
-from pgentity_engine.embedders.tuples import Splitter, Tuples, split_words
-from pgentity_engine.embedders.word_vectors import open_word_vectors
-from pgentity_engine.errors import Error
+from pgentity_engine.embedders.tuples import Splitter, Tuples, split_words, split_written
+from pgentity_engine.embedders.word_vectors import WordVectors, check_word_vectors, open_word_vectors
 from pgentity_engine.job import Job
 from pgentity_engine.stored import pack_strings, unpack_strings
 
@@ -34,8 +34,10 @@ def learn_words(sample: list[str], recipe: Recipe, width: int, job: Job) -> Tens
     tuples = Tuples.of(sample, split_words)
     tensors, words = _frequencies(tuples), tuples.vocabulary[:_WORDS_WHITENED]
     if recipe.word_vectors is not None:
-        lookup, mark = open_word_vectors(recipe.word_vectors, job)
-        tensors["fingerprint"], meanings = pack_strings([mark]), lookup(words)
+        tensors["fingerprint"] = pack_strings([check_word_vectors(recipe.word_vectors, job)])
+        tensors["as_written"] = np.array([True])
+        written = Tuples.of(sample, split_written).vocabulary[:_WORDS_WHITENED]
+        meanings = _pretrained_meanings(open_word_vectors(recipe.word_vectors, tensors, job), written)
     elif recipe.spelling_share < 1 and (table := learn_table(tuples)) is not None:
         tensors["subwords"], meanings = table, look_up(Grams(words), table.astype(np.float32))
     else:
@@ -92,14 +94,9 @@ class _PieceSplitter:
         return [piece.value for word in split_words(value) for piece in self.model.tokenize(word)]
 
 
-def require_unchanged(name: str, mark: str, tensors: Tensors) -> None:
-    """An embedder holds only a fingerprint of the pretrained files that it goes on reading."""
-    if [mark] != unpack_strings(tensors["fingerprint"]):
-        raise Error(
-            f'"{name}" has changed since this embedder was trained',
-            "Restore the old files, or train the embedder again.",
-            "55000",
-        )
+def _pretrained_meanings(pretrained: WordVectors, words: list[str]) -> np.ndarray:
+    """`words` are from `split_written`."""
+    return pretrained.vectors([pretrained.entry(word.rpartition(" ")[2]) for word in words])
 
 
 class Lexicon:
@@ -115,22 +112,27 @@ class Lexicon:
             if name in tensors
         ]
         if recipe.word_vectors is not None:
-            self.pretrained, mark = open_word_vectors(recipe.word_vectors, job)
-            require_unchanged(recipe.word_vectors, mark, tensors)
+            pretrained = open_word_vectors(recipe.word_vectors, tensors, job)
+            # An embedder that was trained on folded words keeps to them, as columns hold its vectors.
+            self.pretrained: Callable[[list[str]], np.ndarray] = pretrained.vectors
+            if "as_written" in tensors:
+                self.split, self.pretrained = split_written, partial(_pretrained_meanings, pretrained)
 
     def read(self, records: list[str]) -> Tuples:
         tuples = Tuples.of(records, self.split)
         if not tuples.vocabulary:
             return tuples
+        folded = [word.partition(" ")[0] for word in tuples.vocabulary]
         if self.rarity is None:
             weights = np.ones_like(tuples.weights)
         else:
-            rarity = self.rarity[[self.numbers.get(word, -1) for word in tuples.vocabulary]]
+            rarity = self.rarity[[self.numbers.get(word, -1) for word in folded]]
             weights = tuples.weights * rarity[tuples.ids]
-        return replace(tuples, weights=weights, device=self.device, vectors=self._vectors(tuples.vocabulary))
+        vectors = self._vectors(tuples.vocabulary, Grams(folded))
+        return replace(tuples, weights=weights, device=self.device, vectors=vectors)
 
-    def _vectors(self, words: list[str]) -> Callable[[Tuples], torch.Tensor]:
-        grams, scales = Grams(words), np.ones(len(words), np.float32)
+    def _vectors(self, words: list[str], grams: Grams) -> Callable[[Tuples], torch.Tensor]:
+        scales = np.ones(len(words), np.float32)
         if self.maps:
             found = self.pretrained(words) if self.table is None else look_up(grams, self.table)
             # A word that a .vec file lacks has only its spelling.

@@ -8,8 +8,8 @@ from torch import Tensor, nn
 from transformers.utils import logging
 
 from pgentity_engine.device import fast_dtype
+from pgentity_engine.embedders.fingerprints import fingerprint
 from pgentity_engine.embedders.tuples import Tuples, split_words
-from pgentity_engine.embedders.word_vectors import fingerprint
 from pgentity_engine.job import Job
 from pgentity_engine.pretrained import model_folder
 
@@ -25,8 +25,10 @@ class Sentences(nn.Module):
         self.device = device
         self.fingerprint = fingerprint(sorted(folder.glob("*.safetensors")))
         logging.disable_progress_bar()
+        # A checkpoint may be in 16 bits, where Adam's small steps would be rounded away or divide by zero.
+        loading = {"use_safetensors": True, "dtype": torch.float32}
         self.model = SentenceTransformer(
-            str(folder), device=str(device), local_files_only=True, model_kwargs={"use_safetensors": True}
+            str(folder), device=str(device), local_files_only=True, model_kwargs=loading
         )
         self.model.max_seq_length = min(TOKENS, self.model.max_seq_length or TOKENS)
         # Tuning only the top layers halves the cost of a step, and leaves little to store.

@@ -1,6 +1,7 @@
 """Records as weighted sequences of words, which is what every embedder reads."""
 
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -8,6 +9,7 @@ from functools import cached_property
 from itertools import chain, count
 
 import numpy as np
+import regex
 import torch
 
 from pgentity_engine.text import fold
@@ -20,6 +22,8 @@ RECORD_WORDS = 512
 # Long runs are cut, so that text without spaces still gives several words.
 _WORD = re.compile(r"[a-z0-9]{1,24}(?:[-./][a-z0-9]{1,24}){0,5}")
 _JOINT = re.compile(r"[-./]")
+#: A word before it is folded. Unlike \w in `re`, this holds the vowel signs of Indic scripts.
+WRITTEN_WORD = regex.compile(r"[\p{L}\p{M}\p{N}]+")
 
 _CPU = torch.device("cpu")
 
@@ -43,6 +47,22 @@ def split_words(value: str) -> list[str]:
             if not word[0].isdigit():
                 words += parts
     return words
+
+
+def split_written(value: str) -> list[str]:
+    """As `split_words`, but a word that folding changed is followed by a space and what was written.
+
+    `Café Noir` gives `cafe café` and `noir`. Pretrained vectors know a word by its own letters.
+    """
+    if value.isascii():
+        return split_words(value)
+    origins = {
+        word: f"{word} {written}"
+        for written in WRITTEN_WORD.findall(unicodedata.normalize("NFC", value).lower())
+        if not written.isascii()
+        for word in split_words(written)
+    }
+    return [origins.get(word, word) for word in split_words(value)]
 
 
 @dataclass(frozen=True)
