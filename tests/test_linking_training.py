@@ -11,6 +11,7 @@ from gazetteer import columns, new_job
 from pgentity_engine.errors import Error
 from pgentity_engine.linking import training
 from pgentity_engine.linking.calibration import Calibration, Truth
+from pgentity_engine.linking.encoder import open_encoder
 from pgentity_engine.linking.evaluation import Slicing, evaluate
 from pgentity_engine.linking.inputs import read_inputs
 from pgentity_engine.linking.linker import Linker
@@ -21,6 +22,12 @@ from pgentity_engine.linking.tables import Document, Span
 from pgentity_engine.pretrained import model_folder
 from pgentity_engine.settings import DEFAULT_ENCODER
 from pgentity_engine.stored import Stored
+
+
+@pytest.fixture(scope="module", autouse=True)
+def encoder():
+    """While it is held, every training shares it and none loads it again."""
+    return open_encoder(DEFAULT_ENCODER, None, new_job())
 
 
 def train(labels, job=None, order=None, **chosen):
@@ -47,6 +54,17 @@ def test_labelled_text_teaches_what_the_catalogue_cannot(model):
     scored = results(Linker.from_stored(Stored.from_bytes(linker.to_stored().to_bytes()), new_job()))
     assert scored == results(linker)
     assert scored["torso"].mentions == 60 and scored["torso"].f1 > 0.95
+
+
+def test_labels_that_can_all_be_fitted_do_not_inflate_the_network():
+    """An inflated network trains so unsteadily that the encoder's precision decides what it learns."""
+    linker, _ = train(20, examples=0, epochs=100)
+    texts = [Document(str(number), text) for number, text in gazetteer.labelled(20, seed=1)[0]]
+    ((_, batch),) = linker.batches(texts, 4000)
+    with torch.no_grad():
+        choices, gates = linker.scores(batch)
+    assert choices.softmax(1).amax(1).min() > 0.9 and gates.sigmoid().min() > 0.9
+    assert max(choices.max(), gates.max()) < 10
 
 
 def test_row_order_does_not_change_the_model_and_the_seed_does():

@@ -7,7 +7,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from pgentity_engine.linking.network import Scores
+from pgentity_engine.linking.network import IMPOSSIBLE, Scores
+
+#: The weight of squared logits in training. It holds a sure answer near 0.99, and more would blur the scores.
+_LOGIT_PENALTY = 1e-3
 
 
 class Truth(NamedTuple):
@@ -23,6 +26,18 @@ class Truth(NamedTuple):
         gates = functional.binary_cross_entropy_with_logits(scores.gates, linked, reduction="none")
         chosen = functional.cross_entropy(scores.choices, choices, ignore_index=-1, reduction="none")
         return (chosen * weights).sum(), ((gates * counted).T * weights).sum(1)
+
+    def objective(self, scores: Scores, weights: Tensor | float = 1.0) -> Tensor:
+        """What training minimises: the log loss, and a penalty on large logits.
+
+        Log loss alone has no minimum where the labels can all be fitted. Adam then inflates the network
+        without end, until rounding in the encoder is enough to change what it learns.
+        """
+        choices, counted = self.choices.to(scores.gates.device), self.counted.to(scores.gates.device)
+        possible = scores.choices > IMPOSSIBLE
+        squares = (scores.choices * possible).square().sum(1) / possible.sum(1) * (choices >= 0)
+        squares = squares + (scores.gates.square() * counted).sum(1)
+        return torch.hstack(self.losses(scores, weights)).sum() + _LOGIT_PENALTY * (squares * weights).sum()
 
 
 @dataclass

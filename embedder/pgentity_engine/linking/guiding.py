@@ -29,8 +29,8 @@ def guide(network: Network, lessons: list[Lesson], seed: int, job: Job) -> None:
         inside = lesson.slices.to(indicators.device)
         labelled = lesson.truth.counted.amax(1, keepdim=True).to(indicators.device)
         told = functional.binary_cross_entropy_with_logits(indicators, inside, labelled, reduction="sum")
-        losses = lesson.truth.losses(adjusted, 1 + (_SLICE_WEIGHT - 1) * inside.amax(1))
-        return (torch.hstack(losses).sum() + told) / len(inside)
+        loss = lesson.truth.objective(adjusted, 1 + (_SLICE_WEIGHT - 1) * inside.amax(1))
+        return (loss + told) / len(inside)
 
     steps = []
     with torch.no_grad():

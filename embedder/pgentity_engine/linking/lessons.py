@@ -102,7 +102,7 @@ def fit(network: Network, plan: list[tuple[float, Lesson]], rate: float, activit
 
     def loss_of(lesson: Lesson) -> Tensor:
         rounds, _ = network.reason(lesson.batch.to(network.entity.weight.device), lesson.made_up)
-        losses = [torch.hstack(lesson.truth.losses(scores)).sum() for scores in rounds]
+        losses = [lesson.truth.objective(scores) for scores in rounds]
         return (losses[-1] + 0.3 * sum(losses[:-1])) / len(lesson.truth.choices)
 
     descend(network.train().parameters(), plan, loss_of, rate, activity, job)

@@ -21,7 +21,8 @@ _HEADS = 2
 _GRAPH_WIDTH = 24
 _EXPERT_WIDTH = 16
 _ROUNDS = 2
-_IMPOSSIBLE = -1e4
+#: The logit that pads a mention's candidates.
+IMPOSSIBLE = -1e4
 #: The share of training passages that are shown nothing learned from other labels, as a new subject would be.
 _UNFAMILIAR = 0.5
 #: Noise added to the encoder's vectors in training. Without plenty, made-up sentences are learned by heart.
@@ -95,7 +96,7 @@ class Network(nn.Module):
         return phrases, spans, self.shape(torch.cat([batch.shapes, batch.sightings * familiar, origin], 1))
 
     def _scores(self, batch: Batch, logits: Tensor, states: Tensor, spans: Tensor, shapes: Tensor) -> Scores:
-        choices = logits.new_full((len(spans), MAX_CANDIDATES), _IMPOSSIBLE)
+        choices = logits.new_full((len(spans), MAX_CANDIDATES), IMPOSSIBLE)
         choices = choices.index_put((batch.owners, batch.places), logits)
         expected = _sum_by(states * _chances(batch, choices), batch.owners, len(spans))
         return Scores(choices, self.gate(torch.cat([expected, spans, shapes], 1)))
