@@ -20,6 +20,9 @@ T = TypeVar("T")
 
 _MARKED_MISTAKES = 0.25
 CANDIDATES_PER_STEP = 800
+#: A little labelled text is cut into about this many lessons. With fewer steps in an epoch, training ends
+#: before the network has begun to heed the sentences, or just after, as chance has it.
+_FEWEST_LESSONS = 10
 
 
 class Lesson(NamedTuple):
@@ -34,15 +37,20 @@ def lessons_of(
     linker: Linker, documents: Sequence[Document], activity: str, job: Job, made_up: bool = False
 ) -> list[Lesson]:
     """A real document's own labels must have been tallied, and are left out of its prior."""
-    shown = job.counted(activity, documents, len(documents))
     # A made-up text may quote a description, with names in it that nobody has marked.
-    complete = not made_up and linker.options.complete_labels
-    return [
-        Lesson(
-            batch.halved(), _truth(group, complete, made_up), made_up, _slices(group, linker.knowledge.slices)
-        )
-        for group, batch in linker.batches(shown, CANDIDATES_PER_STEP, tallied=not made_up)
-    ]
+    complete, slices = not made_up and linker.options.complete_labels, linker.knowledge.slices
+
+    def of_size(size: int) -> list[Lesson]:
+        shown = job.counted(activity, documents, len(documents))
+        return [
+            Lesson(batch.halved(), _truth(group, complete, made_up), made_up, _slices(group, slices))
+            for group, batch in linker.batches(shown, size, tallied=not made_up)
+        ]
+
+    lessons = of_size(CANDIDATES_PER_STEP)
+    if made_up or len(lessons) >= _FEWEST_LESSONS:
+        return lessons
+    return of_size(CANDIDATES_PER_STEP * len(lessons) // _FEWEST_LESSONS)
 
 
 def _truth(passages: list[Passage], complete: bool, made_up: bool) -> Truth:
