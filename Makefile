@@ -4,12 +4,12 @@ PIP := $(BIN)/python -m pip --disable-pip-version-check --quiet
 TORCH := torch==2.13.0
 
 # Between them, these use every dependency.
-LOWEST_TESTS := tests/test_files.py tests/test_pairing.py tests/test_sqlalchemy.py tests/test_demo.py \
-  tests/test_linking_encoder.py \
-  tests/test_embedders.py::test_subword_vectors_are_those_of_fasttext \
-  tests/test_embedders.py::test_word_vectors_block_without_help_from_spelling \
-  tests/test_embedders.py::test_sbert_is_fine_tuned_only_when_asked \
-  tests/test_ray.py::test_partitions_and_rules_give_the_same_rows
+LOWEST_TESTS := tests/client/test_files.py tests/matching/test_pairing.py tests/client/test_sqlalchemy.py tests/client/test_demo.py \
+  tests/linking/test_linking_encoder.py \
+  tests/embedders/test_embedders.py::test_subword_vectors_are_those_of_fasttext \
+  tests/embedders/test_embedders.py::test_word_vectors_block_without_help_from_spelling \
+  tests/embedders/test_embedders.py::test_sbert_is_fine_tuned_only_when_asked \
+  tests/runtime/test_ray.py::test_partitions_and_rules_give_the_same_rows
 
 .PHONY: demo test test-lowest bench
 
@@ -27,7 +27,7 @@ test-lowest: .venv/lowest/made
 	.venv/lowest/bin/python -m pytest -q -p no:cacheprovider $(LOWEST_TESTS)
 
 bench: .venv/made-bench
-	$(BIN)/python -m bench.blocking
+	$(BIN)/python -m bench.matching.speed
 
 # On Linux, plain torch brings gigabytes of CUDA libraries. Take a CPU build from pip's own sources, or else
 # from PyTorch's through uv. Where there is none, the next step installs the plain one.
@@ -45,9 +45,9 @@ bench: .venv/made-bench
 	.venv/dbt/bin/pip install --disable-pip-version-check --quiet 'dbt-core>=1.11,<1.12' dbt-postgres
 	touch $@
 
-.venv/lowest/made: .venv/made-test tests/lowest.py
+.venv/lowest/made: .venv/made-test tests/support/lowest.py
 	rm -rf .venv/lowest
-	$(BIN)/python tests/lowest.py .venv/lowest
+	$(BIN)/python tests/support/lowest.py .venv/lowest
 	touch $@
 
 .venv/made-%: .venv/made

@@ -21,9 +21,11 @@ import numpy as np
 import psutil
 import psycopg
 
-from bench import harness, linking_data, lookup
+from bench import harness
 from bench.harness import print_header, print_row
-from bench.large import generated
+from bench.linking import data as linking_data
+from bench.matching import lookup
+from bench.matching.large import generated
 from pgentity.server import Server
 
 _LOOKUP = "SELECT * FROM block_lookup('ix', %s::text)"

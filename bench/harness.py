@@ -137,7 +137,8 @@ def engine_pool(server: Server) -> psutil.Process:
     (pool,) = (
         process
         for process in psutil.process_iter(["cmdline", "cwd"])
-        if process.info["cwd"] == str(server.data) and "pgentity_engine.pool" in process.info["cmdline"]
+        if process.info["cwd"] == str(server.data)
+        and "pgentity_engine.runtime.pool" in process.info["cmdline"]
     )
     return pool
 

@@ -16,7 +16,7 @@ settings.register_profile(
     max_examples=50,
     suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
 )
-# Many more examples, and new ones each time: pytest --hypothesis-profile fuzz tests/test_parsers.py
+# Many more examples, and new ones each time: pytest --hypothesis-profile fuzz tests/runtime/test_parsers.py
 settings.register_profile("fuzz", settings.get_profile("seeded"), derandomize=False, max_examples=1000)
 settings.load_profile("seeded")
 

@@ -14,7 +14,7 @@ from bench.wide.blocking import texts
 from bench.wide.embedding import store_vectors
 from bench.wide.stage import Stage
 from bench.wide.times import Time, once, total
-from pgentity_engine.settings import DEFAULT_ENCODER
+from pgentity_engine.protocol.settings import DEFAULT_ENCODER
 
 _NAME = "the encoder"
 _SAMPLE_CHARACTERS, _EPOCHS = 12_000, 3

@@ -10,7 +10,7 @@ from time import perf_counter
 
 import numpy as np
 
-from bench import libraries
+from bench.matching import libraries
 
 PEERS = {
     "bm25s": libraries.bm25s,

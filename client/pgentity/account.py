@@ -6,7 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from pgentity_engine.errors import Error
+from pgentity_engine.protocol.errors import Error
 
 NOBODY = 65534
 # Inside, root's files belong to an ordinary user, so the server reaches a Python in root's closed home.

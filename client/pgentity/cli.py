@@ -14,7 +14,7 @@ from pgentity import passwords
 from pgentity.local.commands import add_commands
 from pgentity.platforms import say
 from pgentity_engine import __version__
-from pgentity_engine.errors import Error
+from pgentity_engine.protocol.errors import Error
 
 # Our own, and those that cannot lead away from the embedded server or keep a client out of it.
 _KEPT_VARIABLES = (

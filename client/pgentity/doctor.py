@@ -10,7 +10,7 @@ from pgentity.installation import PostgreSQL, expected
 from pgentity.platforms import require_supported
 from pgentity.server import Server
 from pgentity_engine import __version__
-from pgentity_engine.errors import Error
+from pgentity_engine.protocol.errors import Error
 
 # On a table that every database has, as a replica cannot make one.
 _TRIAL = """

@@ -13,23 +13,12 @@ from pathlib import Path
 import pgentity_engine
 import pgentity_plpython
 from pgentity.platforms import cache_folder, require_supported, say
-from pgentity_engine import __version__, kernels
-from pgentity_engine.errors import Error
-from pgentity_plpython.rendering import key_part_sql
+from pgentity_engine import __version__
+from pgentity_engine.protocol.errors import Error
+from pgentity_engine.runtime import kernel_cache
+from pgentity_plpython.tables.rendering import key_part_sql
 
 MAJORS = range(15, 19)
-# The engine's modules that backends import.
-_SHARED = [
-    "__init__.py",
-    "cgroups.py",
-    "errors.py",
-    "estimates.py",
-    "interval.py",
-    "light_json.py",
-    "places.py",
-    "settings.py",
-    "wire.py",
-]
 
 
 class PostgreSQL:
@@ -77,13 +66,19 @@ def _files() -> dict[str, str]:
     """The text of each file, by its path in the extension folder."""
     sql = sql_folder()
     backend, engine = Path(pgentity_plpython.__file__).parent, Path(pgentity_engine.__file__).parent
-    modules = [*sorted(backend.glob("*.py")), *(engine / name for name in _SHARED)]
+    shared = {
+        backend: [*backend.rglob("*.py")],
+        engine: [engine / "__init__.py", *engine.glob("protocol/*.py")],
+    }
+    modules = {
+        path.relative_to(package.parent): path for package in shared for path in sorted(shared[package])
+    }
     script = "\n".join(it.read_text("utf-8") for it in sorted(sql.glob("[0-9]*.sql")))
     return {
         "pgentity.control": (sql / "pgentity.control").read_text("utf-8").replace("@version@", __version__),
         f"pgentity--{__version__}.sql": script.replace("@key_part_sql@", key_part_sql("key", "part")),
         **{it.name: it.read_text("utf-8") for it in sorted(sql.glob("pgentity--*--*.sql"))},
-        **{f"pgentity/{it.parent.name}/{it.name}": it.read_text("utf-8") for it in modules},
+        **{f"pgentity/{name}": path.read_text("utf-8") for name, path in modules.items()},
     }
 
 
@@ -92,7 +87,7 @@ def expected() -> dict[str, str]:
     files = hashlib.sha256(json.dumps(_files()).encode()).hexdigest()
     # One name for this interpreter, however it was started.
     python = str(Path(sys.executable).with_name(f"python3.{sys.version_info.minor}"))
-    return {"version": __version__, "python": python, "files": files, "kernels": kernels.build_id()}
+    return {"version": __version__, "python": python, "files": files, "kernels": kernel_cache.build_id()}
 
 
 def install(postgres: PostgreSQL) -> None:
@@ -127,7 +122,7 @@ def compiled_kernels(build: str) -> Path:
         say("Compiling the search kernels, once...")
         folder.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
-            command = [sys.executable, "-E", "-P", "-m", "pgentity_engine.kernels"]
+            command = [sys.executable, "-E", "-P", "-m", "pgentity_engine.runtime.warm_up"]
             if subprocess.run(command, env=os.environ | {"NUMBA_CACHE_DIR": f"{scratch}/kernels"}).returncode:
                 raise Error(
                     f"the engine does not run on {sys.executable}", "Install pgentity again with pip."

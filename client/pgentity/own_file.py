@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import IO
 
 from pgentity.platforms import cache_folder
-from pgentity_engine.errors import InputError
+from pgentity_engine.protocol.errors import InputError
 
 
 class OwnFile:

@@ -2,7 +2,7 @@
 
 import re
 
-from pgentity_engine.errors import InputError
+from pgentity_engine.protocol.errors import InputError
 
 _IN_URL = re.compile(r"(://[^\s:/@]*:)\S*@")
 _IN_KEYWORDS = re.compile(r"(password\s*=\s*)('(?:\\.|[^'])*'|\S+)", re.IGNORECASE)

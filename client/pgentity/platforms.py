@@ -5,7 +5,7 @@ import platform
 import sys
 from pathlib import Path
 
-from pgentity_engine.errors import Error
+from pgentity_engine.protocol.errors import Error
 
 
 def require_supported() -> None:

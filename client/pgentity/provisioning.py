@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from pgentity.platforms import say
-from pgentity_engine.errors import Error
+from pgentity_engine.protocol.errors import Error
 
 
 def provision(prefix: Path, major: int) -> None:

@@ -14,7 +14,7 @@ from pgentity.account import Account, has_namespaces
 from pgentity.installation import MAJORS, PostgreSQL, install
 from pgentity.platforms import data_folder, require_supported, say
 from pgentity.provisioning import provision
-from pgentity_engine.errors import Error
+from pgentity_engine.protocol.errors import Error
 
 _LONGEST_SOCKET_FOLDER = 85  # A socket's whole path must fit in about 104 bytes.
 

@@ -1,6 +1,6 @@
 """The engine: text features, embedders, pairing, ranking and linking. It knows nothing of PostgreSQL.
 
-Backends import the modules that `pgentity.installation` lists, so those follow pgentity_plpython's rules.
+Backends import this file and `protocol`, so those follow pgentity_plpython's rules.
 """
 
 __version__ = "0.2.0"

@@ -6,9 +6,9 @@ from importlib import import_module
 
 import plpy
 
-from pgentity_engine.errors import Error, InputError
-from pgentity_engine.light_json import dumps, loads
-from pgentity_plpython.backend import Backend
+from pgentity_engine.protocol.errors import Error, InputError
+from pgentity_engine.protocol.light_json import dumps, loads
+from pgentity_plpython.backend.engine import Backend
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -17,26 +17,26 @@ if TYPE_CHECKING:
 
 #: The functions of each module. Each takes a Session and the SQL arguments, and yields batches of columns.
 _MODULES = {
-    "blocking": ("block_tables", "dedupe_table"),
-    "candidates": ("block_into", "dedupe_into"),
-    "evaluation": ("evaluate_blocking", "suggest_k"),
-    "explanation": ("explain_pair",),
-    "clustering": ("cluster_pairs",),
-    "report": ("report",),
-    "block_index": ("create_block_index", "refresh_block_index"),
-    "lookup": ("block_lookup",),
-    "arguments": ("limit_length",),
-    "embedding": ("train_embedder", "embed", "embed_table", "stale_vectors"),
-    "linker_training": ("train_linker", "tune_linker", "extend_linker", "compress_linker"),
-    "linking": (
+    "matching.blocking": ("block_tables", "dedupe_table"),
+    "matching.candidates": ("block_into", "dedupe_into"),
+    "matching.evaluation": ("evaluate_blocking", "suggest_k"),
+    "matching.explanation": ("explain_pair",),
+    "matching.clustering": ("cluster_pairs",),
+    "matching.report": ("report",),
+    "index.building": ("create_block_index", "refresh_block_index"),
+    "index.lookup": ("block_lookup",),
+    "backend.arguments": ("limit_length",),
+    "embedding.embedders": ("train_embedder", "embed", "embed_table", "stale_vectors"),
+    "linking.training": ("train_linker", "tune_linker", "extend_linker", "compress_linker"),
+    "linking.links": (
         *("link_entities", "link_table", "weak_labels"),
         *("evaluate_linker", "linker_errors", "linker_report"),
     ),
-    "entity_vectors": ("embed_entities", "embed_mentions"),
-    "store": ("drop_model", "grant_model", "revoke_model"),
-    "versions": ("pin_model", "roll_back_model"),
-    "settings": ("configure", "list_settings", "describe_engine"),
-    "jobs": ("list_jobs",),
+    "linking.entity_vectors": ("embed_entities", "embed_mentions"),
+    "models.store": ("drop_model", "grant_model", "revoke_model"),
+    "models.versions": ("pin_model", "roll_back_model"),
+    "backend.settings": ("configure", "list_settings", "describe_engine"),
+    "backend.jobs": ("list_jobs",),
 }
 _FUNCTIONS = {function: module for module, functions in _MODULES.items() for function in functions}
 

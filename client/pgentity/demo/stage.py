@@ -8,7 +8,7 @@ from typing import Any
 import psycopg
 
 from pgentity.platforms import say
-from pgentity_engine.errors import Error
+from pgentity_engine.protocol.errors import Error
 
 _SCHEMA = "pgentity_demo"
 _MARK = "Made by pgentity demo"

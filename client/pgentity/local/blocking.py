@@ -6,10 +6,10 @@ from typing import Any
 from pgentity.local.file_table import FileTable
 from pgentity.local.output import Output, key_type
 from pgentity.local.session import LocalSession, local_session
-from pgentity_engine.errors import InputError
-from pgentity_plpython import blocking, candidates
-from pgentity_plpython.arguments import options_object
-from pgentity_plpython.dense import RESERVED
+from pgentity_engine.protocol.errors import InputError
+from pgentity_plpython.backend.arguments import options_object
+from pgentity_plpython.matching import blocking, candidates
+from pgentity_plpython.matching.dense import RESERVED
 from pgentity_plpython.tables import Table
 
 _LISTS = ("columns", "partition_by")

@@ -9,7 +9,7 @@ from psycopg.conninfo import conninfo_to_dict
 from psycopg.rows import dict_row
 from psycopg.types.string import StrDumper
 
-from pgentity_engine.errors import Error, InputError
+from pgentity_engine.protocol.errors import Error, InputError
 
 _OLDEST = 15
 # The connection is silent while the engine works, and a firewall may drop it for that.

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from pgentity.local.formats import BATCH_ROWS, plain_heading
 from pgentity.local.text_file import not_text, read_lines
-from pgentity_engine.errors import InputError
+from pgentity_engine.protocol.errors import InputError
 
 _DELIMITERS = ",;\t|"
 #: The header is looked for in this many lines.

@@ -9,10 +9,10 @@ from typing import Any
 
 from pgentity.local import start_up
 from pgentity.local.progress import Progress
-from pgentity_engine import settings
-from pgentity_engine.errors import Error, InputError
-from pgentity_engine.job import Job
-from pgentity_engine.wire import Spool
+from pgentity_engine.core.job import Job
+from pgentity_engine.protocol import settings
+from pgentity_engine.protocol.errors import Error, InputError
+from pgentity_engine.protocol.wire import Spool
 
 _TICK_SECONDS = 0.2
 _OF_THE_POOL = ("workers", "memory_mb")
@@ -45,8 +45,8 @@ class Engine:
         done: Future[None] = Future()
 
         def work() -> None:
-            from pgentity_engine.call import Call
-            from pgentity_engine.operations import perform
+            from pgentity_engine.core.call import Call
+            from pgentity_engine.runtime.operations import perform
 
             job = _WatchedJob(
                 self.settings, self._progress.notice, abort=done.set_exception, watcher=self._progress

@@ -9,11 +9,11 @@ from typing import Any
 
 from pgentity.local.formats import BATCH_ROWS, Batch, Reader, plain_heading
 from pgentity.local.progress import Progress
-from pgentity_engine.errors import InputError
-from pgentity_engine.wire import SEPARATOR, Spool
-from pgentity_plpython.rendering import Renderer
-from pgentity_plpython.session import Session
+from pgentity_engine.protocol.errors import InputError
+from pgentity_engine.protocol.wire import SEPARATOR, Spool
+from pgentity_plpython.backend.session import Session
 from pgentity_plpython.tables import LONGEST_VALUE, Column, Table, condensed
+from pgentity_plpython.tables.rendering import Renderer
 
 Field = Callable[[Batch], Sequence[str | None]]
 

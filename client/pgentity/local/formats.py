@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import PurePath
 from typing import Any, Protocol
 
-from pgentity_engine.errors import InputError
+from pgentity_engine.protocol.errors import InputError
 
 PARQUET = (".parquet", ".parq", ".pq")
 _TEXT = (".csv", ".tsv", ".tab", ".psv", ".txt")

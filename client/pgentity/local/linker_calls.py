@@ -13,17 +13,17 @@ from typing import Any
 from pgentity.local import start_up
 from pgentity.local.file_table import FileTable
 from pgentity.local.session import LocalSession
-from pgentity_engine.errors import Error, InputError
-from pgentity_engine.wire import Spool
-from pgentity_plpython.arguments import options_object
-from pgentity_plpython.linker_inputs import COLUMNS, TEXTS_AT_ONCE, copy_input, link_limits
-from pgentity_plpython.reply import Reply
+from pgentity_engine.protocol.errors import Error, InputError
+from pgentity_engine.protocol.wire import Spool
+from pgentity_plpython.backend.arguments import options_object
+from pgentity_plpython.backend.reply import Reply
+from pgentity_plpython.linking.inputs import COLUMNS, TEXTS_AT_ONCE, copy_input, link_limits
 from pgentity_plpython.tables import Column, Table
 
 
 class LinkerFile:
     def __init__(self, path: Path) -> None:
-        from pgentity_engine.stored import Stored
+        from pgentity_engine.core.stored import Stored
 
         hint = f"Make one with `pgentity train-linker {path} --entities FILE`."
         if not path.is_file():
@@ -39,7 +39,7 @@ class LinkerFile:
     @cached_property
     def digest(self) -> str:
         start_up.prepare()
-        from pgentity_engine.call import digest_of
+        from pgentity_engine.core.call import digest_of
 
         return digest_of([self._data])
 

@@ -9,8 +9,8 @@ from pgentity.local.formats import content_suffix
 from pgentity.local.output import Output, key_type
 from pgentity.local.session import LocalSession, local_session
 from pgentity.own_file import OwnFile
-from pgentity_engine.errors import InputError
-from pgentity_plpython.candidates import KeptTable
+from pgentity_engine.protocol.errors import InputError
+from pgentity_plpython.matching.candidates import KeptTable
 from pgentity_plpython.tables import Column, Table, as_table
 
 _ROLES = ("entities", "aliases", "relations", "documents", "mentions")

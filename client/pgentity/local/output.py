@@ -13,8 +13,8 @@ from pgentity.local.formats import COMPRESSED, PARQUET, UNSUPPORTED, suffix
 from pgentity.local.progress import Progress
 from pgentity.own_file import OwnFile
 from pgentity.platforms import say
-from pgentity_engine.errors import InputError
-from pgentity_engine.wire import Spool
+from pgentity_engine.protocol.errors import InputError
+from pgentity_engine.protocol.wire import Spool
 from pgentity_plpython.tables import Column, Table
 
 _FORMULA = re.compile(r"[\t\r\n]|\s*[-=+@]")
@@ -95,7 +95,7 @@ class Output:
 
     def _cells(self, name: str, kind: str, values: list[Any]) -> list[Any]:
         if kind == "double precision":
-            from pgentity_engine.literals import DECIMALS
+            from pgentity_engine.core.literals import DECIMALS
 
             form = f"%.{DECIMALS}f"
             return [None if value is None else form % value for value in values]

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from pgentity.local.formats import BATCH_ROWS
-from pgentity_engine.errors import InputError
+from pgentity_engine.protocol.errors import InputError
 
 # Other programs keep such a column when they copy a file, and drop the metadata that explains it.
 _UNNAMED_LEVEL = re.compile(r"__index_level_\d+__")

@@ -13,11 +13,11 @@ from pgentity.local.engine import Engine
 from pgentity.local.file_table import FileTable
 from pgentity.local.formats import looks_like_file, open_file
 from pgentity.local.progress import Progress
-from pgentity_engine.errors import Error, InputError
-from pgentity_engine.wire import Spool
-from pgentity_plpython.candidates import KeptTable
-from pgentity_plpython.reply import Reply
-from pgentity_plpython.target import Target
+from pgentity_engine.protocol.errors import Error, InputError
+from pgentity_engine.protocol.wire import Spool
+from pgentity_plpython.backend.reply import Reply
+from pgentity_plpython.matching.candidates import KeptTable
+from pgentity_plpython.tables.target import Target
 
 if TYPE_CHECKING:
     from pgentity.local.database import Database

@@ -4,12 +4,12 @@ import os
 import sys
 
 from pgentity.installation import compiled_kernels
-from pgentity_engine import kernels
+from pgentity_engine.runtime import kernel_cache
 
 
 def prepare() -> None:
     """Does nothing in a process that has numba already, as that reads its settings when it is imported."""
     if "numba" in sys.modules:
         return
-    os.environ["NUMBA_CACHE_DIR"] = str(compiled_kernels(kernels.build_id()))
-    kernels.load_without_the_compiler()
+    os.environ["NUMBA_CACHE_DIR"] = str(compiled_kernels(kernel_cache.build_id()))
+    kernel_cache.load_without_the_compiler()

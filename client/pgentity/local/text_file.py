@@ -9,7 +9,7 @@ import zlib
 from collections.abc import Generator
 
 from pgentity.local.formats import COMPRESSED, suffix
-from pgentity_engine.errors import InputError
+from pgentity_engine.protocol.errors import InputError
 
 _SAVE = "Save it as CSV or Parquet."
 _UNPACK = "Unpack it first."

@@ -11,7 +11,7 @@ from pgentity.own_file import OwnFile
 from pgentity.platforms import say
 from pgentity.report import linking
 from pgentity.report.page import Facts, render
-from pgentity_engine.errors import Error
+from pgentity_engine.protocol.errors import Error
 
 
 def write_report(dsn: str, output: Path, tables: dict[str, str | None], **arguments: Any) -> None:

@@ -8,7 +8,7 @@ from typing import Any
 
 from pgentity.report import charts
 from pgentity_engine import __version__
-from pgentity_engine.text import fold
+from pgentity_engine.core.text import fold
 
 _GROUPS = {
     "likely": ("Likely matches", "A sample of the pairs that score {0} or more."),

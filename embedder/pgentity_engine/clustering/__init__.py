@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from pgentity_engine.call import Call
 from pgentity_engine.clustering.keys import Keys
 from pgentity_engine.clustering.linkage import Links, agglomerate, match
 from pgentity_engine.clustering.naming import inherit, name_clusters
-from pgentity_engine.errors import InputError
-from pgentity_engine.wire import Spool
+from pgentity_engine.core.call import Call
+from pgentity_engine.protocol.errors import InputError
+from pgentity_engine.protocol.wire import Spool
 
 _SIDES = ("left", "right")
 # A cosine in single precision can pass 1 by this much.
@@ -23,7 +23,7 @@ def cluster(call: Call) -> list[list[int]]:
 
     Nodes are the left keys and then the right keys, each in order, so that row order has no say.
     """
-    same, min_score = call.arguments["same_table"], call.arguments["min_score"]
+    same, min_score = call.request["same_table"], call.request["min_score"]
     if same:
         keys, (left, right) = _number(call.input, _SIDES)
         lefts = len(keys)
@@ -34,7 +34,7 @@ def cluster(call: Call) -> list[list[int]]:
         right += lefts
     call.job.progress("clustering rows", 0, len(keys))
     links = Links.of(left, right, _scores(call.input), min_score)
-    if call.arguments["one_to_one"]:
+    if call.request["one_to_one"]:
         labels = match(links, len(keys), min_score)
     else:
         labels = agglomerate(links, len(keys), None if same else lefts, min_score)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pgentity_engine.compiled import kernel, prefetch, step
+from pgentity_engine.core.compiled import kernel, prefetch, step
 
 _AHEAD = 8
 # The columns of a slot. A slot is free while its number is -1.

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pgentity_engine.compiled import kernel, step
+from pgentity_engine.core.compiled import kernel, step
 
 _PARTNERS = 4
 _SUPPORT = 0.5

@@ -9,18 +9,18 @@ import torch
 from torch import nn
 from torch.nn.functional import normalize
 
-from pgentity_engine.device import choose_device, fast_dtype
+from pgentity_engine.core.device import choose_device, fast_dtype
+from pgentity_engine.core.job import Job
+from pgentity_engine.core.pretrained import require_allowed
+from pgentity_engine.core.stored import Stored, pack_strings
 from pgentity_engine.embedders import methods
 from pgentity_engine.embedders.encoders import Average
 from pgentity_engine.embedders.fingerprints import require_unchanged
 from pgentity_engine.embedders.lexicon import Lexicon, Tensors, learn_pieces, learn_words
-from pgentity_engine.embedders.recipe import Recipe
 from pgentity_engine.embedders.training import train
 from pgentity_engine.embedders.tuples import VALUE_CHARACTERS, Tuples, split_words
-from pgentity_engine.job import Job
-from pgentity_engine.pretrained import require_allowed
-from pgentity_engine.stored import Stored, pack_strings
-from pgentity_engine.wire import SEPARATOR
+from pgentity_engine.protocol.options import Recipe
+from pgentity_engine.protocol.wire import SEPARATOR
 
 # The vectors of this many rows stay in the processor's cache.
 READ_ROWS = 512
@@ -57,7 +57,7 @@ def fit(method: str, recipe: Recipe, sample: list[str], job: Job) -> Stored:
     with torch.no_grad():
         dimensions = network(tuples.take(np.arange(1))).shape[1]
     summary = {"method": method, "dimensions": dimensions, "sample_rows": len(sample), "training": trained}
-    return Stored({"recipe": asdict(recipe), "summary": summary}, tensors)
+    return Stored({"recipe": asdict(recipe), "summary": summary}, tensors, format=1)
 
 
 def sample_records(records: Iterable[str], recipe: Recipe) -> list[str]:

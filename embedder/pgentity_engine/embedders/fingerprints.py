@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from pgentity_engine.errors import Error
-from pgentity_engine.stored import unpack_strings
+from pgentity_engine.core.stored import unpack_strings
+from pgentity_engine.protocol.errors import Error
 
 
 def fingerprint(paths: list[Path]) -> str:

@@ -13,13 +13,13 @@ import torch
 from tokenizers import Tokenizer, models, trainers
 from torch.nn.functional import embedding_bag, normalize
 
-from pgentity_engine.embedders.recipe import Recipe
+from pgentity_engine.core.job import Job
+from pgentity_engine.core.stored import pack_strings, unpack_strings
 from pgentity_engine.embedders.spelling import Grams
 from pgentity_engine.embedders.subwords import learn_table, look_up
 from pgentity_engine.embedders.tuples import Splitter, Tuples, split_words, split_written
 from pgentity_engine.embedders.word_vectors import WordVectors, check_word_vectors, open_word_vectors
-from pgentity_engine.job import Job
-from pgentity_engine.stored import pack_strings, unpack_strings
+from pgentity_engine.protocol.options import Recipe
 
 #: SIF weighs a word of frequency p by a / (a + p).
 SIF_A = 1e-3

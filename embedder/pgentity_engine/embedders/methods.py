@@ -6,8 +6,8 @@ from torch import nn
 
 from pgentity_engine.embedders import tasks
 from pgentity_engine.embedders.encoders import Attentive, Average, FeedForward, Recurrent
-from pgentity_engine.embedders.recipe import Recipe
 from pgentity_engine.embedders.tuples import Tuples
+from pgentity_engine.protocol.options import Recipe
 
 _LAYERS = {"autoencoder": 1, "ctt": 1, "ctt_cosine": 1, "hybrid": 2}
 

@@ -7,11 +7,11 @@ from sentence_transformers import SentenceTransformer
 from torch import Tensor, nn
 from transformers.utils import logging
 
-from pgentity_engine.device import fast_dtype
+from pgentity_engine.core.device import fast_dtype
+from pgentity_engine.core.job import Job
+from pgentity_engine.core.pretrained import model_folder
 from pgentity_engine.embedders.fingerprints import fingerprint
 from pgentity_engine.embedders.tuples import Tuples, split_words
-from pgentity_engine.job import Job
-from pgentity_engine.pretrained import model_folder
 
 #: What is read of a record: its weightiest words, up to this many of the model's tokens.
 WORDS, TOKENS = 24, 48

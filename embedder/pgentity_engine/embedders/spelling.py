@@ -6,7 +6,7 @@ sums are written out.
 
 import numpy as np
 
-from pgentity_engine.compiled import kernel, step
+from pgentity_engine.core.compiled import kernel, step
 
 SHORTEST, LONGEST = 3, 4
 _MIXERS = np.array(

@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 import torch
 
-from pgentity_engine.device import fast_dtype
-from pgentity_engine.embedders.recipe import Recipe
+from pgentity_engine.core.device import fast_dtype
+from pgentity_engine.core.job import Job
 from pgentity_engine.embedders.tasks import Task
 from pgentity_engine.embedders.tuples import Tuples
-from pgentity_engine.job import Job
+from pgentity_engine.protocol.options import Recipe
 
 #: Fewer rows than this cannot spare any to hold out, and keep the initial weights.
 FEWEST_ROWS = 40

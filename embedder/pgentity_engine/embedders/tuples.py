@@ -12,8 +12,8 @@ import numpy as np
 import regex
 import torch
 
-from pgentity_engine.text import fold
-from pgentity_engine.wire import SEPARATOR
+from pgentity_engine.core.text import fold
+from pgentity_engine.protocol.wire import SEPARATOR
 
 #: What is read of a record. The rest is ignored.
 VALUE_CHARACTERS = 1000

@@ -12,12 +12,12 @@ import numpy as np
 from safetensors import SafetensorError, safe_open
 from tokenizers import Tokenizer
 
+from pgentity_engine.core.job import Job
+from pgentity_engine.core.pretrained import model_folder
 from pgentity_engine.embedders.fingerprints import fingerprint, require_unchanged
 from pgentity_engine.embedders.tuples import WRITTEN_WORD, split_words
 from pgentity_engine.embedders.vector_files import read_vec_header, require_whole_bin, require_whole_vec
-from pgentity_engine.errors import Error, InputError
-from pgentity_engine.job import Job
-from pgentity_engine.pretrained import model_folder
+from pgentity_engine.protocol.errors import Error, InputError
 
 
 class WordVectors(Protocol):

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain
 from typing import TYPE_CHECKING, Any
 
-from pgentity_engine.call import Call
+from pgentity_engine.core.call import Call
 from pgentity_engine.linking.tables import Document, Link, Problems, Table, attach_spans
 
 if TYPE_CHECKING:
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 def linker_of(call: Call) -> "Linker":
     from pgentity_engine.linking.linker import Linker
 
-    linker = call.model(call.arguments["linker"], Linker.from_stored)
+    linker = call.model(call.request["linker"], Linker.from_stored)
     linker.encoder.use_threads(call.job)
     return linker
 
@@ -23,7 +23,7 @@ def tables_of(call: Call) -> dict[str, Table]:
     """By role. Their rows stream in, as a large table's strings would take gigabytes."""
     return {
         role: {column: _column(call, f"{role}.{column}") for column in columns}
-        for role, columns in call.arguments["tables"].items()
+        for role, columns in call.request["tables"].items()
     }
 
 
@@ -31,7 +31,7 @@ def texts_of(call: Call, activity: str) -> tuple[Iterator[Document], bool]:
     """The texts to link, which report progress as they are read, and whether their spans are given."""
     rows = zip(_column(call, "source.key"), _column(call, "source.text"), strict=True)
     documents: Iterable[Document] = (Document(key, text or "") for key, text in rows)
-    if spans_given := "mentions" in call.arguments["tables"]:
+    if spans_given := "mentions" in call.request["tables"]:
         documents = list(documents)
         mark(call, documents, "mentions", {})
     total = sum(map(len, call.input.batches("source.key")))

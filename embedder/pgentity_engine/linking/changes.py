@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from pgentity_engine.job import Job
+from pgentity_engine.core.job import Job
 from pgentity_engine.linking.inputs import read_entries
 from pgentity_engine.linking.linker import Linker
 from pgentity_engine.linking.ragged import grown

@@ -15,13 +15,13 @@ import torch
 import transformers
 from torch.nn import functional
 
-from pgentity_engine.device import choose_device, fast_dtype, precision
-from pgentity_engine.errors import InputError
-from pgentity_engine.job import Job
+from pgentity_engine.core.device import choose_device, fast_dtype, precision
+from pgentity_engine.core.job import Job
+from pgentity_engine.core.pretrained import model_folder
 from pgentity_engine.linking.int8 import quantise
 from pgentity_engine.linking.ragged import Ragged
 from pgentity_engine.linking.tensors import summed
-from pgentity_engine.pretrained import model_folder
+from pgentity_engine.protocol.errors import InputError
 
 MAX_TOKENS = 128
 _PAD_TO = 4

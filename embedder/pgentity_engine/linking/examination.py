@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from pgentity_engine.job import Job
+from pgentity_engine.core.job import Job
 from pgentity_engine.linking import tables
 from pgentity_engine.linking.candidates import MAX_CANDIDATES
 from pgentity_engine.linking.evaluation import Result, Slicing, evaluate

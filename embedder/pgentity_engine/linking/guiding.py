@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from pgentity_engine.job import Job
+from pgentity_engine.core.job import Job
 from pgentity_engine.linking.batches import Batch
 from pgentity_engine.linking.lessons import Lesson, descend, spread
 from pgentity_engine.linking.network import Network, Scores, Views

@@ -9,14 +9,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pgentity_engine.errors import InputError
-from pgentity_engine.job import Job
+from pgentity_engine.core.job import Job
 from pgentity_engine.linking import tables
 from pgentity_engine.linking.catalogue import MAX_KINDS, Catalogue, Graph
-from pgentity_engine.linking.options import Options
 from pgentity_engine.linking.ragged import Ragged
 from pgentity_engine.linking.slices import Slicer
 from pgentity_engine.linking.tables import MAX_NAME, Document, Problems, Span, Table
+from pgentity_engine.protocol.errors import InputError
+from pgentity_engine.protocol.options import LinkerOptions
 
 #: Only the start of a description is read.
 DESCRIPTION_CHARACTERS = 300
@@ -42,7 +42,7 @@ class Inputs(NamedTuple):
 
 
 def read_inputs(
-    given: Mapping[str, Table], options: Options, job: Job, functions: Mapping[str, Table] | None = None
+    given: Mapping[str, Table], options: LinkerOptions, job: Job, functions: Mapping[str, Table] | None = None
 ) -> Inputs:
     """`given` holds entities, and any of aliases, relations, documents, mentions and slices."""
     problems = Problems()
@@ -67,7 +67,7 @@ def read_inputs(
 
 
 def read_entries(
-    given: Mapping[str, Table], options: Options, problems: Problems, known: Catalogue | None = None
+    given: Mapping[str, Table], options: LinkerOptions, problems: Problems, known: Catalogue | None = None
 ) -> Entries:
     """A new catalogue, or a `known` one with the entities and relations that it lacks."""
     rows = _entity_rows(given.get("entities", {}), known, problems)

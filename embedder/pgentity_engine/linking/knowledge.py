@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from pgentity_engine.core.stored import pack_strings, unpack_strings
 from pgentity_engine.linking.aliases import Aliases
 from pgentity_engine.linking.catalogue import Catalogue
 from pgentity_engine.linking.profiles import Profiles
 from pgentity_engine.linking.ragged import Ragged, bounds_of
 from pgentity_engine.linking.slices import Slices
 from pgentity_engine.linking.tables import Document
-from pgentity_engine.stored import pack_strings, unpack_strings
 
 
 @dataclass

@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeVar
 import torch
 from torch import Tensor, nn
 
-from pgentity_engine.job import Job
+from pgentity_engine.core.job import Job
 from pgentity_engine.linking.batches import Batch
 from pgentity_engine.linking.calibration import Truth
 from pgentity_engine.linking.linker import Linker

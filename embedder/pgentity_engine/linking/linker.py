@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from pgentity_engine.errors import Error
-from pgentity_engine.job import Job
+from pgentity_engine.core.job import Job
+from pgentity_engine.core.stored import Stored
 from pgentity_engine.linking.batches import Batch, batches_of
 from pgentity_engine.linking.calibration import Calibration
 from pgentity_engine.linking.candidates import CandidateFinder
@@ -17,13 +17,12 @@ from pgentity_engine.linking.encoder import Encoder, open_encoder
 from pgentity_engine.linking.knowledge import Knowledge
 from pgentity_engine.linking.mentions import Mention, MentionFinder, Reading
 from pgentity_engine.linking.network import Scores, Sizes, build_network
-from pgentity_engine.linking.options import Options
 from pgentity_engine.linking.passages import Passage, passages_of
 from pgentity_engine.linking.phrasebook import phrasebook
 from pgentity_engine.linking.ragged import grown
 from pgentity_engine.linking.tables import Document, Link
-from pgentity_engine.options import parse_options
-from pgentity_engine.stored import Stored
+from pgentity_engine.protocol.errors import Error
+from pgentity_engine.protocol.options import LinkerOptions, parse_options
 
 _CANDIDATES_PER_BATCH = 4000
 _WEIGHTS = "network."
@@ -48,7 +47,7 @@ class Verdict(NamedTuple):
 
 
 class Linker:
-    def __init__(self, knowledge: Knowledge, encoder: Encoder, options: Options) -> None:
+    def __init__(self, knowledge: Knowledge, encoder: Encoder, options: LinkerOptions) -> None:
         self.knowledge, self.encoder, self.options = knowledge, encoder, options
         sizes = Sizes(
             words=encoder.width,
@@ -120,11 +119,11 @@ class Linker:
             "encoder": self.encoder.fingerprint,
             "tells_origin": self.network.tells_origin,
         }
-        return Stored(description, self.knowledge.to_tensors() | weights)
+        return Stored(description, self.knowledge.to_tensors() | weights, format=1)
 
     @classmethod
     def from_stored(cls, stored: Stored, job: Job) -> "Linker":
-        options = parse_options(Options, stored.description["options"])
+        options = parse_options(LinkerOptions, stored.description["options"])
         encoder = open_encoder(options.encoder, options.layers, job)
         if encoder.fingerprint != stored.description["encoder"]:
             raise Error(

@@ -11,8 +11,8 @@ from pgentity_engine.linking.candidates import MAX_CANDIDATES
 from pgentity_engine.linking.coherence import CLOSENESSES
 from pgentity_engine.linking.evidence import USAGE_FEATURES
 from pgentity_engine.linking.mentions import SHAPE_FEATURES, SIGHTING_FEATURES
-from pgentity_engine.linking.options import Options
 from pgentity_engine.linking.sentences import REACH
+from pgentity_engine.protocol.options import LinkerOptions
 
 Layer = TypeVar("Layer", nn.Embedding, nn.EmbeddingBag, nn.Linear)
 
@@ -57,7 +57,7 @@ class Views(NamedTuple):
 class Network(nn.Module):
     """What both models have: a vector for each mention, entity embeddings, and a way to abstain."""
 
-    def __init__(self, sizes: Sizes, options: Options) -> None:
+    def __init__(self, sizes: Sizes, options: LinkerOptions) -> None:
         super().__init__()
         self.options = options
         #: Whether it is told which texts are made up, so that their habits do not mislead it on real ones.
@@ -116,7 +116,7 @@ class NedBase(Network):
 class Bootleg(Network):
     """Scores each candidate from its own sentence, and then twice more in the light of the other mentions."""
 
-    def __init__(self, sizes: Sizes, options: Options) -> None:
+    def __init__(self, sizes: Sizes, options: LinkerOptions) -> None:
         super().__init__(sizes, options)
         self.kind = _small(nn.Embedding(sizes.kinds, WIDTH))
         self.types = _small(nn.EmbeddingBag(sizes.types, WIDTH, include_last_offset=True))
@@ -259,7 +259,7 @@ class _GraphEvidence(nn.Module):
         return strongest.scatter_reduce(0, candidates[:, None].expand_as(reaches), reaches, "amax")
 
 
-def build_network(sizes: Sizes, options: Options) -> Network:
+def build_network(sizes: Sizes, options: LinkerOptions) -> Network:
     return {"bootleg": Bootleg, "ned_base": NedBase}[options.model](sizes, options)
 
 

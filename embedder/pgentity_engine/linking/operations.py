@@ -8,17 +8,16 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from pgentity_engine.call import Call
-from pgentity_engine.distribution.parts import part_sizes
-from pgentity_engine.errors import InputError
+from pgentity_engine.core.call import Call
+from pgentity_engine.core.literals import array_literal
+from pgentity_engine.core.pretrained import require_allowed
 from pgentity_engine.linking.calls import linker_of, mark, place_columns, tables_of, texts_of
 from pgentity_engine.linking.catalogue import Catalogue
 from pgentity_engine.linking.inputs import read_inputs
-from pgentity_engine.linking.options import Options
+from pgentity_engine.linking.parts import part_sizes
 from pgentity_engine.linking.tables import MISSING_ENTITY, NO_ENTITY, read_documents
-from pgentity_engine.literals import array_literal
-from pgentity_engine.options import parse_options
-from pgentity_engine.pretrained import require_allowed
+from pgentity_engine.protocol.errors import InputError
+from pgentity_engine.protocol.options import LinkerOptions, parse_options
 
 if TYPE_CHECKING:
     from pgentity_engine.linking.examination import Examination
@@ -28,8 +27,8 @@ _LINKS_PER_BATCH = 20_000
 
 
 def train(call: Call) -> dict[str, Any]:
-    options, given = parse_options(Options, call.arguments["options"]), tables_of(call)
-    functions = {name: given.pop(role) for role, name in call.arguments.get("functions", {}).items()}
+    options, given = parse_options(LinkerOptions, call.request["options"]), tables_of(call)
+    functions = {name: given.pop(role) for role, name in call.request.get("functions", {}).items()}
     inputs = read_inputs(given, options, call.job, functions)
     require_allowed(options.encoder, call.job)
     from pgentity_engine.linking import training
@@ -41,7 +40,7 @@ def train(call: Call) -> dict[str, Any]:
 
 def link(call: Call) -> None:
     documents, spans_given = texts_of(call, "linking")
-    linker, min_score, top = linker_of(call), call.arguments["min_score"], call.arguments["top"]
+    linker, min_score, top = linker_of(call), call.request["min_score"], call.request["top"]
     # A score's last digits depend on its batch, so batches end where a cluster's tasks do.
     links = chain.from_iterable(
         linker.link(islice(documents, size), spans_given, min_score, top) for size in part_sizes(call)
@@ -111,7 +110,7 @@ def extend(call: Call) -> dict[str, Any]:
 def compress(call: Call) -> dict[str, Any]:
     from pgentity_engine.linking import changes
 
-    return _changed(call, changes.compress(linker_of(call), call.arguments["keep"]), {})
+    return _changed(call, changes.compress(linker_of(call), call.request["keep"]), {})
 
 
 def _changed(call: Call, linker: "Linker", summary: dict[str, Any]) -> dict[str, Any]:
@@ -131,7 +130,7 @@ def _entity_columns(catalogue: Catalogue, entities: list[int]) -> list[list[str 
 def _examination(call: Call) -> "Examination":
     from pgentity_engine.linking.examination import Examination
 
-    arguments = call.arguments
+    arguments = call.request
     return Examination(
         linker_of(call), tables_of(call), arguments["spans_given"], arguments["min_score"], call.job
     )

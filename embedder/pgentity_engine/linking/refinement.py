@@ -10,7 +10,7 @@ from dataclasses import replace
 from itertools import groupby
 from statistics import fmean
 
-from pgentity_engine.job import Job
+from pgentity_engine.core.job import Job
 from pgentity_engine.linking.candidates import MAX_CANDIDATES
 from pgentity_engine.linking.linker import Linker, Verdict
 from pgentity_engine.linking.pages import page_labels

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from pgentity_engine.errors import InputError
 from pgentity_engine.linking import tables
 from pgentity_engine.linking.ragged import Ragged, number_pairs
 from pgentity_engine.linking.tables import Document, Problems, Span, Table
+from pgentity_engine.protocol.errors import InputError
 
 MAX_SLICES = 64
 #: The slices that every linker has, with the fewest labelled mentions that training had of their entities.

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pgentity_engine.compiled import kernel
-from pgentity_engine.heaps import offer
+from pgentity_engine.core.compiled import kernel
+from pgentity_engine.core.heaps import offer
 
 #: A search reads posting lists, rarest trigram first, until it has read this many postings.
 _BUDGET = 10_000

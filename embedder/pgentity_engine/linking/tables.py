@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from itertools import repeat
 from typing import Any, NamedTuple
 
-from pgentity_engine.errors import InputError
-from pgentity_engine.job import Job
+from pgentity_engine.core.job import Job
+from pgentity_engine.protocol.errors import InputError
 
 #: Columns by name. Each may be read only once.
 Table = Mapping[str, Iterable[str | None]]

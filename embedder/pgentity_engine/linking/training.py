@@ -12,8 +12,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from pgentity_engine.errors import InputError
-from pgentity_engine.job import Job
+from pgentity_engine.core.job import Job
 from pgentity_engine.linking.aliases import Aliases
 from pgentity_engine.linking.calibration import Calibration
 from pgentity_engine.linking.encoder import open_encoder
@@ -23,12 +22,13 @@ from pgentity_engine.linking.inputs import Inputs
 from pgentity_engine.linking.knowledge import Knowledge, WeakLabels
 from pgentity_engine.linking.lessons import Lesson, fit, lessons_of, spread
 from pgentity_engine.linking.linker import Linker
-from pgentity_engine.linking.options import Options
 from pgentity_engine.linking.pages import description_labels, with_names
 from pgentity_engine.linking.profiles import Profiles
 from pgentity_engine.linking.refinement import is_open, refine
 from pgentity_engine.linking.swaps import Swapper
 from pgentity_engine.linking.tables import Document, sample_of
+from pgentity_engine.protocol.errors import InputError
+from pgentity_engine.protocol.options import LinkerOptions
 
 #: With fewer labelled mentions than this, made-up examples set the tone and the calibration.
 ENOUGH_LABELS = 300
@@ -43,7 +43,7 @@ _SWAPS = 3
 _UNLABELLED_SHARE = 0.25
 
 
-def train(inputs: Inputs, options: Options, job: Job) -> tuple[Linker, dict[str, Any]]:
+def train(inputs: Inputs, options: LinkerOptions, job: Job) -> tuple[Linker, dict[str, Any]]:
     """Returns the linker and a summary of it."""
     course = _Course(inputs, options, job)
     with course.linker.encoder.remembering(course.has_second_pass):
@@ -71,7 +71,7 @@ def train(inputs: Inputs, options: Options, job: Job) -> tuple[Linker, dict[str,
 class _Course:
     """One training: the texts that it has chosen, and the linker as it stands."""
 
-    def __init__(self, inputs: Inputs, options: Options, job: Job) -> None:
+    def __init__(self, inputs: Inputs, options: LinkerOptions, job: Job) -> None:
         self.inputs, self.options, self.job = inputs, options, job
         self.shuffler = random.Random(options.seed)
         catalogue, descriptions, abouts, listed = inputs.entries

@@ -14,7 +14,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from pgentity_engine.job import Job
+from pgentity_engine.core.job import Job
 from pgentity_engine.linking.batches import Batch
 from pgentity_engine.linking.candidates import MAX_CANDIDATES
 from pgentity_engine.linking.examples import Examples

@@ -13,7 +13,8 @@ from torch import Tensor
 from torch.nn import functional
 from torch.nn.functional import normalize
 
-from pgentity_engine.call import Call
+from pgentity_engine.core.call import Call
+from pgentity_engine.core.literals import array_literal
 from pgentity_engine.linking.batches import Entities
 from pgentity_engine.linking.calls import linker_of, place_columns, texts_of
 from pgentity_engine.linking.candidates import MAX_CANDIDATES
@@ -22,7 +23,6 @@ from pgentity_engine.linking.network import WIDTH
 from pgentity_engine.linking.ragged import Ragged
 from pgentity_engine.linking.tables import Link
 from pgentity_engine.linking.tensors import moved, summed, tensor_of
-from pgentity_engine.literals import array_literal
 
 #: The weights of the other parts, where an entity's own words have 1.
 _NEIGHBOURS, _LEARNED, _CONTEXT = 0.5, 0.5, 0.3
@@ -33,7 +33,7 @@ _MENTIONS_PER_BATCH = 500
 def embed_entities(call: Call) -> dict[str, int]:
     """Returns the page of entities from `start` to `stop`."""
     linker = linker_of(call)
-    catalogue, page = linker.knowledge.catalogue, slice(call.arguments["start"], call.arguments["stop"])
+    catalogue, page = linker.knowledge.catalogue, slice(call.request["start"], call.request["stop"])
     vectors = entity_vectors(linker, np.arange(len(catalogue))[page])
     call.return_rows(catalogue.ids[page], catalogue.titles[page], _literals(vectors))
     return {"entities": len(catalogue), "dimensions": vectors.shape[1]}
@@ -42,7 +42,7 @@ def embed_entities(call: Call) -> dict[str, int]:
 def embed_mentions(call: Call) -> None:
     """Takes the input of `operations.link`, and gives a row wherever that gives one of rank 1."""
     documents, spans_given = texts_of(call, "embedding mentions")
-    linker, min_score = linker_of(call), call.arguments["min_score"]
+    linker, min_score = linker_of(call), call.request["min_score"]
     verdicts = linker.judge(documents, spans_given, MAX_CANDIDATES)
     mentions = (list(it.links(0)) for it in verdicts if any(it.links(min_score)))
     while batch := list(islice(mentions, _MENTIONS_PER_BATCH)):

@@ -6,7 +6,7 @@ from functools import lru_cache
 import regex
 from rapidfuzz.distance import LCSseq
 
-from pgentity_engine.text import fold
+from pgentity_engine.core.text import fold
 
 # In these scripts any letter can start a name, so each is a word.
 _UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}ー]"

@@ -1,0 +1,1 @@
+"""Benchmarks of embedders and of vector search."""

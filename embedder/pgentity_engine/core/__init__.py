@@ -1,0 +1,1 @@
+"""What matching, embedders, clustering and linking all build on."""

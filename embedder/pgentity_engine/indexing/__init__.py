@@ -1,5 +1,0 @@
-"""The engine's side of a block index.
-
-A stored index only proposes keys. The caller reads those rows, and the rows that have changed, from the live
-table, and they are scored with what `auto` learned when the index was made.
-"""

@@ -1,1 +1,0 @@
-"""Search by shared words and character 3-grams: records → words → vectors → postings."""

@@ -1,0 +1,1 @@
+"""Finds the rows that describe the same thing. Start at pipeline.py, which shows the whole of it."""

@@ -1,0 +1,1 @@
+"""Reads the values of columns as words, numbers and dates."""

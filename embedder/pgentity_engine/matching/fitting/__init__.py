@@ -1,0 +1,1 @@
+"""Learns a Matcher from two tables, with no labels, by searching and scoring samples of them."""

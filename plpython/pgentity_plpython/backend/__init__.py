@@ -1,0 +1,1 @@
+"""A call's way to the database and to the engine, and the functions that administer the engine."""

@@ -1,0 +1,1 @@
+"""Embedders, and the columns of vectors that they keep."""

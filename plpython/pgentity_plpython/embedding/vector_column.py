@@ -1,0 +1,315 @@
+"""A column that embed_table keeps, and the stamp beside it that tells whether a row's vector is current.
+
+A stamp is a hash of the embedder, the row's text and the vector. So it needs no trigger and no catalogue, it
+survives a dump, and a change to any of the three is seen. Its header is the embedder's fingerprint, which
+tells the version even of a vector that was copied to another table.
+"""
+
+from __future__ import annotations
+
+from pgentity_engine.protocol.errors import Error, InputError, PrivilegeError
+from pgentity_engine.protocol.light_json import dumps, loads
+from pgentity_plpython import sealed
+from pgentity_plpython.models import store, versions
+from pgentity_plpython.tables.target import comment
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    from pgentity_plpython.backend.session import Session
+    from pgentity_plpython.models import Model
+    from pgentity_plpython.tables import Column, Table
+
+STAMP = "_stamp"
+# Only a column whose comment starts with this is ever written.
+_MARK = "Kept by pgentity's embed_table. "
+_STAMP_MARK = "Tells whether the row's vector is current. "
+# Sets a stamp apart from a user's own bytea of that name.
+_MAGIC = "7067"
+
+_TABLE = """
+SELECT relkind AS kind, pg_catalog.pg_has_role(relowner, 'USAGE') AS owned,
+       pg_catalog.row_security_active(oid) AS filtered, pg_catalog.quote_ident($2) AS vector,
+       pg_catalog.quote_ident($3) AS stamp, $3::pg_catalog.name::pg_catalog.text = $3 AS fits
+FROM pg_catalog.pg_class WHERE oid = $1::pg_catalog.oid
+"""
+# ADD COLUMN would merge with a column of the same name in a table that inherits from this one.
+_EXISTING = """
+WITH RECURSIVE family (oid) AS (
+  SELECT $1::pg_catalog.oid UNION SELECT inhrelid FROM pg_catalog.pg_inherits, family WHERE inhparent = oid)
+SELECT attname AS name, atttypmod AS dimensions,
+       CASE WHEN attrelid = $1::pg_catalog.oid THEN pg_catalog.col_description(attrelid, attnum)
+       END AS comment
+FROM pg_catalog.pg_attribute, family
+WHERE attrelid = family.oid AND attname IN ($2, $3) AND (attislocal OR attrelid = $1::pg_catalog.oid)
+"""
+_INDEXED = """
+SELECT FROM pg_catalog.pg_index i, pg_catalog.pg_opclass o, pg_catalog.pg_am m, pg_catalog.pg_attribute a
+WHERE i.indrelid = $1::pg_catalog.oid AND a.attrelid = i.indrelid AND a.attname = $2
+  AND i.indkey[0] = a.attnum AND i.indisvalid AND i.indpred IS NULL
+  AND o.oid = i.indclass[0] AND o.opcname = 'vector_cosine_ops' AND m.oid = o.opcmethod AND m.amname = 'hnsw'
+"""
+# A stamp is added right after its vectors, which finds it even if they have been renamed since.
+_NEXT_STAMP = """
+SELECT name FROM (
+  SELECT attname AS name, col_description(attrelid, attnum) AS comment FROM pg_attribute
+  WHERE attrelid = $1::oid AND attnum > $2::int AND NOT attisdropped ORDER BY attnum LIMIT 1) next
+WHERE starts_with(comment, $3)
+"""
+_KEEPER = "~pgentity_keep_row"  # Triggers fire in the order of their names.
+# The tables that have a BEFORE UPDATE row trigger of the user's.
+_TRIGGERED = f"""
+SELECT tgrelid::text AS oid, tgrelid::regclass::text AS quoted, bool_or(tgname = '{_KEEPER}') AS kept
+FROM pgentity.family($1::oid) JOIN pg_trigger ON tgrelid = relation JOIN pg_class c ON c.oid = relation
+WHERE tgtype & 19 = 19 AND relkind <> 'p' GROUP BY tgrelid
+"""
+# The subquery makes PostgreSQL parse the vectors once, and ANY makes it fetch the rows by address.
+_WRITE = """
+WITH written AS (
+  UPDATE {table} t SET {vector} = new.vector, {stamp} = {stamped}
+  FROM (SELECT relation, address, seal,
+               CASE WHEN pg_catalog.float8gt({pgvector}.vector_norm(vector), 0) THEN vector END AS vector
+        FROM ROWS FROM (pg_catalog.unnest($1::pg_catalog.oid[]), pg_catalog.unnest($2::pg_catalog.tid[]),
+                        pg_catalog.unnest($3::pg_catalog.bytea[]))
+             WITH ORDINALITY given (relation, address, seal, n),
+             pg_catalog.int8mul(n, {size}) stop,
+             LATERAL (SELECT (SELECT $4::pg_catalog.float4[])[pg_catalog.int8mi(stop, {rest}) : stop]
+                             ::{pgvector}.vector AS vector OFFSET 0) sliced) new
+  WHERE t.ctid OPERATOR(pg_catalog.=) ANY ((SELECT $2::pg_catalog.tid[])::pg_catalog.tid[])
+    AND t.ctid OPERATOR(pg_catalog.=) new.address AND t.tableoid OPERATOR(pg_catalog.=) new.relation
+  RETURNING 1)
+SELECT pg_catalog.count(*) AS count FROM written
+"""
+
+
+def pgvector_schema(session: Session) -> str:
+    sql = "SELECT extnamespace::pg_catalog.regnamespace::pg_catalog.text AS name FROM pg_catalog.pg_extension"
+    return session.query(f"{sql} WHERE extname = 'vector'")[0]["name"]
+
+
+def seal_sql(model: Model, record: str) -> str:
+    """Stands for a record as one embedder sees it. A usable model's digest is hexadecimal."""
+    sealed = f"pg_catalog.textcat('{model.digest}', {record})"
+    return f"pg_catalog.sha256(pg_catalog.convert_to({sealed}, 'UTF8'))"
+
+
+def stamp_sql(model: Model, seal: str, vector: str, pgvector: str) -> str:
+    content = f"pg_catalog.byteacat({seal}, COALESCE({pgvector}.vector_send({vector}), ''))"
+    hashed = f"pg_catalog.substr(pg_catalog.sha256({content}), 1, 12)"
+    return f"pg_catalog.byteacat({_header_sql(model)}, {hashed})"
+
+
+def same_sql(stamp: str, other: str) -> str:
+    return f"(pg_catalog.byteaeq({stamp}, {other}) IS TRUE)"
+
+
+def _header_sql(model: Model) -> str:
+    header = f"pg_catalog.textcat('{_MAGIC}', pgentity.fingerprint('{model.digest}'))"
+    return f"pg_catalog.decode({header}, 'hex')"
+
+
+def stamp_of(table: Table, column: Column) -> Column | None:
+    """The stamp beside a column, if it holds vectors and the caller may read both."""
+    if not column.readable or table.render.type(column.type)["name"] != "vector":
+        return None
+    name = _stamp_name(table, column.name)
+    stamp = next((it for it in table.columns if it.name == name and it.readable), None)
+    return stamp if stamp and table.render.type(stamp.type)["name"] == "bytea" else None
+
+
+def _stamp_name(table: Table, name: str) -> str:
+    for column in (it for it in table.columns if it.name == name):
+        for row in table.session.query(_NEXT_STAMP, str(table.oid), str(column.number), _MARK + _STAMP_MARK):
+            return row["name"]
+    return name + STAMP
+
+
+def fingerprints(table: Table, column: Column) -> set[str]:
+    """Of the models that made a column's vectors, by its comment and its stamps. A user's have none."""
+    sql = """SELECT fingerprint FROM pgentity.marked_column
+             WHERE relation = $1::pg_catalog.oid AND number = $2::int"""
+    rows = table.session.query(sql, str(table.oid), str(column.number))
+    if stamp := stamp_of(table, column):
+        magic = same_sql(f"pg_catalog.substr({stamp.sql}, 1, 2)", f"pg_catalog.decode('{_MAGIC}', 'hex')")
+        rows += table.session.on_tables(
+            f"SELECT DISTINCT pg_catalog.encode(pg_catalog.substr({stamp.sql}, 3, 6), 'hex') AS fingerprint"
+            f" FROM {table.quoted} t WHERE {column.sql} IS NOT NULL AND {magic}"
+            f" AND pg_catalog.int4eq(pg_catalog.length({stamp.sql}), 20)"
+        )
+    return {row["fingerprint"] for row in rows}
+
+
+def build_index(table: Table, name: str) -> None:
+    session = table.session
+    if not session.query(_INDEXED, str(table.oid), name):
+        session.notice(f'building an HNSW index on "{name}"')
+        indexed = f"{table.column(name).quoted} {pgvector_schema(session)}.vector_cosine_ops"
+        session.on_tables(f"CREATE INDEX ON {table.quoted} USING hnsw ({indexed})")
+
+
+def places(rows: list[dict[str, Any]]) -> list[str]:
+    """Where rows of `stale_sql` are and what they held, as three array literals."""
+    columns = (
+        [str(row["relation"]) for row in rows],
+        [f'"{row["address"]}"' for row in rows],
+        ["\\\\x" + row["seal"].hex() for row in rows],
+    )
+    return ["{" + ",".join(column) + "}" for column in columns]
+
+
+class VectorColumn:
+    def __init__(self, table: Table, name: str | None) -> None:
+        if not name:
+            raise InputError("into_column must not be NULL or empty")
+        self.table, self.session, self.query = table, table.session, table.session.on_tables
+        self.name, self.stamp = name, _stamp_name(table, name)
+        about = self.session.query(_TABLE, str(table.oid), self.name, self.stamp)[0]
+        if about["kind"] not in "rp":
+            raise InputError(f'"{table.name}" is not a table, so it cannot keep a column of vectors')
+        if not about["fits"]:
+            raise InputError(f'into_column is too long: "{self.stamp}" must also be a valid name')
+        self._vector, self._stamp = about["vector"], about["stamp"]
+        self._owned, self._filtered = about["owned"], about["filtered"]
+        self._pgvector = pgvector_schema(table.session)
+        self._existing = {}
+        for row in self.session.query(_EXISTING, str(table.oid), self.name, self.stamp):
+            if not (row["comment"] or "").startswith(_MARK):
+                raise InputError(
+                    f'relation "{table.name}" has a column "{row["name"]}" that embed_table did not make',
+                    "Choose another name with into_column =>.",
+                )
+            self._existing[row["name"]] = row
+
+    @classmethod
+    def locked(cls, table: Table, name: str | None) -> VectorColumn:
+        """Two runs take turns, or one could write old vectors behind the other's new ones."""
+        lock = "pg_catalog.hashtext('pgentity.column'), pg_catalog.hashtext($1)"
+        table.session.query(f"SELECT pg_catalog.pg_advisory_xact_lock({lock})", f"{table.oid}.{name}")
+        return cls(table, name)
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """The arguments of the last run, which the column's comment keeps."""
+        try:
+            return dict(loads(self._existing[self.name]["comment"].removeprefix(_MARK)))
+        except (KeyError, TypeError, ValueError):
+            return {}
+
+    def choose_model(self, embedder: str | None) -> Model:
+        """A caller who could not replace every row's vector keeps the column on its version."""
+        partial = self._filtered or not self._owned
+        return versions.for_writing(self.session, embedder, "embedder", self.table, self.name, stay=partial)
+
+    def prepare(self, model: Model, settings: dict[str, Any]) -> bool:
+        """Alters only what has to change, so that a refresh needs no more than the right to update.
+
+        Returns whether the column is moving from another model's vectors.
+        """
+        mark, dimensions = versions.mark(self.session, model), int(model.summary["dimensions"])
+        if moving := self.name in self._existing and self.settings.get("model") != mark:
+            self._require_every_row()
+        alter, kind = f"ALTER TABLE {self.table.quoted}", f"{self._pgvector}.vector({dimensions})"
+        if self.name not in self._existing:
+            self._free_the_stamps_name()
+            self.query(f"{alter} ADD {self._vector} {kind}")
+        elif self._existing[self.name]["dimensions"] != dimensions:
+            self.query(f"{alter} ALTER {self._vector} TYPE {kind} USING NULL")
+        if self.stamp not in self._existing:
+            self.query(f"{alter} ADD {self._stamp} pg_catalog.bytea")
+        for name, quoted, text in (
+            (
+                self.name,
+                self._vector,
+                dumps({"model": mark, "embedder": model.name, **settings}, ensure_ascii=True),
+            ),
+            (self.stamp, self._stamp, _STAMP_MARK + dumps({"model": mark})),
+        ):
+            if self._existing.get(name, {}).get("comment") != _MARK + text:
+                comment(self.session, f"COLUMN {self.table.quoted}.{quoted}", _MARK + text)
+        self._keep_rows()
+        return moving
+
+    def _free_the_stamps_name(self) -> None:
+        """It may still be that of a column that has been renamed, or of one that has been dropped."""
+        if not self._existing.pop(self.stamp, None):
+            return
+        change = f"DROP {self._stamp}"
+        for column in self.table.columns:
+            if (stamp := stamp_of(self.table, column)) and stamp.name == self.stamp:
+                quoted = self.session.query("SELECT quote_ident($1) AS name", column.name + STAMP)[0]["name"]
+                change = f"RENAME {self._stamp} TO {quoted}"
+        self.query(f"ALTER TABLE {self.table.quoted} {change}")
+
+    def _keep_rows(self) -> None:
+        """Sees to it that the user's triggers change no other column while vectors are written."""
+        triggered = self.session.query(_TRIGGERED, str(self.table.oid))
+        if lacking := [row["quoted"] for row in triggered if not row["kept"]]:
+            # With no right to write the vectors, this fails before anything is done with the owner's rights.
+            self.query(f"EXPLAIN UPDATE {self.table.quoted} SET {self._vector} = NULL")
+        for quoted in lacking:
+            sealed.write(
+                self.session,
+                f"""CREATE TRIGGER "{_KEEPER}" BEFORE UPDATE ON {quoted} FOR EACH ROW
+                    WHEN (current_setting('pgentity.embedding', true) <> '')
+                    EXECUTE FUNCTION pgentity.keep_row()""",
+            )
+            sealed.write(self.session, f'ALTER TRIGGER "{_KEEPER}" ON {quoted} DEPENDS ON EXTENSION pgentity')
+        self._writing = dumps(
+            {"tables": [row["oid"] for row in triggered], "vector": self.name, "stamp": self.stamp}
+        )
+
+    def _update(self, sql: str, *parameters: str) -> list[dict[str, Any]]:
+        announce = "SELECT set_config('pgentity.embedding', $1, true)"
+        self.session.query(announce, self._writing)
+        rows = self.query(sql, *parameters)
+        self.session.query(announce, "")
+        return rows
+
+    def _require_every_row(self) -> None:
+        what = f'column "{self.name}" of "{self.table.name}" to another version or model'
+        if self._filtered or not self._owned:
+            raise PrivilegeError(f"only the table's owner, free of row security, may move {what}")
+        if not store.sees_commits(self.session):
+            raise Error(f"cannot move {what} at this isolation level", "Use READ COMMITTED.", "25000")
+
+    def stale_sql(self, model: Model, record: str, fields: str = "") -> str:
+        """A query for the rows whose vectors are not current."""
+        seal = seal_sql(model, record)
+        fields = fields or f"t.tableoid AS relation, t.ctid AS address, {seal} AS seal, {record} AS record"
+        current = stamp_sql(model, seal, f"t.{self._vector}", self._pgvector)
+        return f"SELECT {fields} FROM {self.table.quoted} t WHERE NOT {same_sql(f't.{self._stamp}', current)}"
+
+    def reason_sql(self, model: Model) -> str:
+        """Why a row of `stale_sql` is there."""
+        return (
+            f"CASE WHEN t.{self._stamp} IS NULL THEN 'missing'"
+            f" WHEN {self._foreign_sql(model)} THEN 'other version' ELSE 'changed' END"
+        )
+
+    def _foreign_sql(self, model: Model) -> str:
+        return "NOT " + same_sql(f"pg_catalog.substr(t.{self._stamp}, 1, 8)", _header_sql(model))
+
+    def write(self, model: Model, batch: list[str]) -> int:
+        """Takes `places` and vectors. A row updated since has moved, and waits for the next run."""
+        sql = _WRITE.format(
+            table=self.table.quoted,
+            vector=self._vector,
+            stamp=self._stamp,
+            stamped=stamp_sql(model, "new.seal", "new.vector", self._pgvector),
+            pgvector=self._pgvector,
+            size=(size := int(model.summary["dimensions"])),
+            rest=size - 1,
+        )
+        return self._update(sql, *batch)[0]["count"]
+
+    def clear_leftovers(self, model: Model) -> None:
+        """A row that `write` passed over must not keep a vector of the version before."""
+        table, left = f"{self.table.quoted} t", f"t.{self._vector} IS NOT NULL AND {self._foreign_sql(model)}"
+        self._update(f"UPDATE {table} SET {self._vector} = NULL, {self._stamp} = NULL WHERE {left}")
+        if self.query(f"SELECT FROM {table} WHERE {left} LIMIT 1"):
+            raise Error(
+                f'some rows of "{self.table.name}" would keep vectors of another version',
+                "A trigger or a rule is holding back their updates.",
+                "55000",
+            )

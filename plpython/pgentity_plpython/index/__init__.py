@@ -1,0 +1,1 @@
+"""Block indexes: building one, following its table, and look-ups."""

@@ -1,0 +1,1 @@
+"""Training, changing and using linkers."""

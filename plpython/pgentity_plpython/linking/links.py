@@ -1,0 +1,105 @@
+"""Linking with a linker, and judging it."""
+
+from __future__ import annotations
+
+from pgentity_engine.protocol.errors import InputError
+from pgentity_engine.protocol.light_json import dumps
+from pgentity_plpython import models
+from pgentity_plpython.backend.arguments import options_object
+from pgentity_plpython.linking.inputs import copy_inputs, copy_text, copy_texts, link_limits
+from pgentity_plpython.tables import Table
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable, Iterator
+    from typing import Any
+
+    from pgentity_engine.protocol.wire import Spool
+    from pgentity_plpython.backend.reply import Reply
+    from pgentity_plpython.backend.session import Session
+    from pgentity_plpython.models import Model
+
+KIND = "linker"
+_QUICK_BYTES = 20_000
+
+
+def link_entities(session: Session, linker: str | None, **given: Any) -> Iterable[list[str]]:
+    return on_texts(session, "link", find_linker(session, linker), **given)
+
+
+link_table = link_entities
+
+
+def on_texts(
+    session: Session,
+    operation: str,
+    model: Model,
+    min_score: Any,
+    top: Any,
+    options: Any = None,
+    **texts: Any,
+) -> Iterable[list[str]]:
+    """`texts` are the arguments of `copy_text`, or those of `copy_texts`."""
+    arguments = link_limits(min_score, top) | {"options": options_object(options)}
+    if "text" in texts and not texts["text"]:
+        return ()
+    spool = session.spool()
+    tables = copy_text(session, spool, **texts) if "text" in texts else copy_texts(session, spool, **texts)
+    return _ask(session, operation, model, arguments | {"tables": tables}, spool).rows()
+
+
+def weak_labels(session: Session, linker: str | None) -> Iterator[list[str]]:
+    return _ask(session, "weak_labels", find_linker(session, linker), {}, session.spool()).rows()
+
+
+def evaluate_linker(session: Session, linker: str | None, **given: Any) -> Iterator[list[str]]:
+    return _examine(session, "evaluate_linker", find_linker(session, linker), **given).rows()
+
+
+def linker_errors(session: Session, linker: str | None, **given: Any) -> Iterator[list[str]]:
+    return _examine(session, "linker_errors", find_linker(session, linker), **given).rows()
+
+
+def linker_report(session: Session, linker: str | None, **given: Any) -> Iterator[list[str]]:
+    """The facts behind `pgentity report --linker`."""
+    model = find_linker(session, linker)
+    facts = _examine(session, "linker_report", model, min_score=None, **given).summary
+    facts |= {role: Table(session, given[role], role).name for role in ("documents", "mentions")}
+    facts |= {"name": model.name, "version": model.version, "spans_given": given["spans_given"]}
+    yield [dumps(facts, ensure_ascii=True)]
+
+
+def _examine(
+    session: Session, operation: str, model: Model, spans_given: Any, min_score: Any, **inputs: str | None
+) -> Reply:
+    arguments = link_limits(min_score, 1) | {"spans_given": spans_given}
+    if spans_given is None:
+        raise InputError("spans_given must be true or false, not NULL", sqlstate="22004")
+    spool = session.spool()
+    arguments["tables"] = copy_inputs(session, spool, inputs, "documents", "mentions")
+    return _ask(session, operation, model, arguments, spool)
+
+
+def _ask(session: Session, operation: str, model: Model, arguments: dict[str, Any], spool: Spool) -> Reply:
+    quick = spool.size() < _QUICK_BYTES and not arguments.get("options", {}).get("distribute")
+    return session.run(operation, arguments | {"linker": model.digest}, spool, quick=quick, models=[model])
+
+
+def find_linker(session: Session, name: str | None) -> Model:
+    return models.find(session, linker_name(session, name), KIND)
+
+
+def linker_name(session: Session, name: str | None) -> str:
+    """The linker that a call means, with a version only if the user gave one."""
+    if name is not None:
+        return name
+    if chosen := session.query("SELECT current_setting('pgentity.linker', true) AS name")[0]["name"]:
+        return chosen
+    if not (usable := models.names(session, KIND)):
+        raise InputError("there is no linker that you may use", "Make one with train_linker.")
+    if len(usable) > 1:
+        raise InputError(
+            f"there is more than one linker: {', '.join(usable)}",
+            "Name one with linker =>, or with SET pgentity.linker.",
+        )
+    return usable[0]

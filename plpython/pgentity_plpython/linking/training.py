@@ -1,0 +1,99 @@
+"""Training a linker, and changing one. Each stores a new version."""
+
+from __future__ import annotations
+
+from pgentity_engine.protocol.errors import InputError
+from pgentity_engine.protocol.light_json import dumps
+from pgentity_plpython import models
+from pgentity_plpython.backend.arguments import fraction, options_object
+from pgentity_plpython.linking.inputs import copy_input, copy_inputs
+from pgentity_plpython.linking.links import KIND, linker_name
+from pgentity_plpython.models import store
+from pgentity_plpython.tables import Table
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+    from typing import Any
+
+    from pgentity_plpython.backend.session import Session
+    from pgentity_plpython.models import Model
+
+#: In a summary: the pinned version that this one was made from, by one change or more.
+_FROM_PIN = "changed_from_pin"
+#: The parts of a summary that a changed linker does not inherit.
+_OF_ONE_VERSION = ("name", "version", "problems", "added", "corrections", _FROM_PIN)
+
+
+def train_linker(
+    session: Session,
+    name: str,
+    options: Any,
+    labelling_functions: list[str | None] | None,
+    **inputs: str | None,
+) -> Iterator[list[str]]:
+    options = options_object(options)
+    for role, given in ("mentions", inputs["mentions"]), ("labelling_functions", labelling_functions):
+        if given and not inputs["documents"]:
+            raise InputError(
+                f"{role} needs documents", "Pass the texts that the mentions lie in as documents."
+            )
+    if any(isinstance(oid, list) for oid in labelling_functions or ()):
+        raise InputError("labelling_functions must be an array of one dimension")
+    store.claim(session, name, KIND)
+    spool = session.spool()
+    tables, functions = copy_inputs(session, spool, inputs, "entities"), {}
+    for oid in dict.fromkeys(labelling_functions or ()):
+        stream = f"function {oid}"
+        functions[stream] = Table(session, oid, "each of labelling_functions").name
+        tables[stream] = copy_input(session, spool, "labelling_functions", oid, stream=stream)
+    reply = session.run("train_linker", {"tables": tables, "options": options, "functions": functions}, spool)
+    yield [dumps(store.add_version(session, name, KIND, reply))]
+
+
+def tune_linker(session: Session, linker: str | None, **inputs: str | None) -> Iterator[list[str]]:
+    return _change(session, "tune_linker", linker, {}, inputs, "documents", "corrections")
+
+
+def extend_linker(session: Session, linker: str | None, **inputs: str | None) -> Iterator[list[str]]:
+    if not any(inputs.values()):
+        raise InputError("there is nothing to add", "Pass entities, aliases or relations.", "22004")
+    return _change(session, "extend_linker", linker, {}, inputs)
+
+
+def compress_linker(session: Session, linker: str | None, keep: Any) -> Iterator[list[str]]:
+    return _change(session, "compress_linker", linker, {"keep": fraction("keep", keep)}, {})
+
+
+def _change(
+    session: Session,
+    operation: str,
+    linker: str | None,
+    arguments: dict[str, Any],
+    inputs: dict[str, str | None],
+    *required: str,
+) -> Iterator[list[str]]:
+    model, noted = _starting_point(session, linker_name(session, linker))
+    spool = session.spool()
+    arguments |= {"tables": copy_inputs(session, spool, inputs, *required), "linker": model.digest}
+    reply = session.run(operation, arguments, spool, models=[model])
+    kept = {key: value for key, value in model.summary.items() if key not in _OF_ONE_VERSION}
+    reply.summary = kept | reply.summary | noted
+    yield [dumps(store.add_version(session, model.name, KIND, reply))]
+
+
+def _starting_point(session: Session, reference: str) -> tuple[Model, dict[str, int]]:
+    """The version to change, and what the new one's summary must note.
+
+    A pin keeps each change out of use, so the next one goes on from the last that was made of the pin.
+    """
+    model = store.find_claimed(session, reference, KIND)
+    chosen = store.choice(session, model.name)
+    pin = chosen["version"]
+    if not chosen["pinned"] or pin not in (model.version, model.summary.get(_FROM_PIN)):
+        return model, {}
+    sql = f"SELECT max(version) FROM pgentity.own_model WHERE name = $1 AND summary ->> '{_FROM_PIN}' = $2"
+    if not models.split(reference)[1] and (last := session.query(sql, model.name, str(pin))[0]["max"]):
+        model = models.find(session, f"{model.name}@{last}", KIND)
+        session.notice(f"building on {model.reference}, the last change to the pinned version")
+    return model, {_FROM_PIN: pin}

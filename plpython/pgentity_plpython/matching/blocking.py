@@ -1,0 +1,96 @@
+"""block_tables and dedupe_table: check the arguments, copy the tables into a spool, and ask the engine."""
+
+from __future__ import annotations
+
+from pgentity_engine.protocol.errors import InputError
+from pgentity_plpython.backend.arguments import limit_pairs, neighbour_count, optional_number, options_object
+from pgentity_plpython.matching.dense import Methods
+from pgentity_plpython.matching.sides import Side, take_reading, two_sides
+from pgentity_plpython.tables import Table, as_table
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+    from typing import Any
+
+    from pgentity_engine.protocol.wire import Spool
+    from pgentity_plpython.backend.session import Session
+
+_QUICK_BYTES = 1 << 20
+_QUICK_PAIRS = 200_000
+_QUICK_VECTORS = 1000
+
+
+def block_tables(
+    session: Session,
+    left_table: Table | str | None,
+    right_table: Table | str | None,
+    method: str | None,
+    **given: Any,
+) -> Iterator[list[str]]:
+    reading = take_reading(given)
+    if "index" in options_object(given["options"]):
+        from pgentity_plpython.index.lookup import block_by_index
+
+        return block_by_index(session, left_table, right_table, method, **reading, **given)
+    methods = Methods(session, method)
+    sides = two_sides(session, left_table, right_table, reading, methods)
+    return _block(session, sides, methods, unordered=False, **given)
+
+
+def dedupe_table(
+    session: Session, source: Table | str | None, method: str | None, **given: Any
+) -> Iterator[list[str]]:
+    methods = Methods(session, method)
+    side = Side(as_table(session, source, "source"), take_reading(given), methods)
+    return _block(session, {"left": side}, methods, unordered=True, **given)
+
+
+def _block(
+    session: Session,
+    sides: dict[str, Side],
+    methods: Methods,
+    unordered: bool,
+    k: Any,
+    min_score: Any,
+    options: Any,
+    rule_pairs: Table | str | None,
+    labels: Table | str | None,
+) -> Iterator[list[str]]:
+    k, min_score = neighbour_count(session, k), optional_number("min_score", min_score)
+    if labels is not None and methods.names != ["auto"] and len(methods.names) == 1:
+        raise InputError(
+            f'labels refit the ranker, which method "{methods.names[0]}" does not use', "Use auto."
+        )
+    spool = session.spool()
+    task = copy_task(session, spool, sides, methods, k, options)
+    task |= {"unordered": unordered, "min_score": min_score}
+    for name, given in (("rule_pairs", rule_pairs), ("labels", labels)):
+        if given is not None:
+            task[name] = _copy_pairs(as_table(session, given, name), spool, name)
+    small = spool.size() < _QUICK_BYTES and task["left"]["rows"] * k < _QUICK_PAIRS
+    few = sum(task[side]["rows"] for side in sides) < _QUICK_VECTORS
+    small = small and not methods.trains and (few or not methods.is_dense)
+    quick = small and labels is None and not task["options"].get("distribute")
+    return session.run("block", task, spool, quick=quick, models=[*methods.embedders.values()]).rows()
+
+
+def copy_task(
+    session: Session, spool: Spool, sides: dict[str, Side], methods: Methods, k: int, options: Any
+) -> dict[str, Any]:
+    """Copies the tables, and returns the arguments of the engine's Task."""
+    task: dict[str, Any] = {"k": k, "options": options_object(options), "methods": methods.names}
+    task["embedders"] = methods.add_vectors(sides.values())
+    task |= {name: side.copy(spool, name) for name, side in sides.items()}
+    limit_pairs(session, k, task["left"]["rows"], task.get("right", task["left"])["rows"])
+    return task
+
+
+def _copy_pairs(table: Table, spool: Spool, argument: str) -> int:
+    fields = {name: table.key_sql([table.column(name)]) for name in ("left_id", "right_id")}
+    if argument == "labels":
+        column = table.column("is_match")
+        if table.render.type(column.type)["name"] != "bool":
+            raise InputError(f'column "{column.name}" of labels must be of type boolean')
+        fields["is_match"] = table.key_sql([column])
+    return table.copy(spool, argument, fields)

@@ -1,0 +1,159 @@
+"""Each compiled kernel against a slow and obvious twin."""
+
+import sys
+from collections import defaultdict
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from invented import firms
+from pgentity_engine.core.text import fold
+from pgentity_engine.matching.columns.words import ALPHABET, Vocabulary, split
+from pgentity_engine.matching.direct import direct_call
+from pgentity_engine.matching.neighbours import Neighbours
+from pgentity_engine.matching.operations import find_pairs
+from pgentity_engine.matching.pairs import row_pairs
+from pgentity_engine.matching.retrieval.postings import EXACT
+from pgentity_engine.matching.retrieval.text_index import Index
+from pgentity_engine.matching.scoring.comparison import Comparer
+from pgentity_engine.matching.scoring.levels import Levels, around
+from pgentity_engine.matching.task import Task
+from pgentity_engine.protocol.wire import SEPARATOR
+
+phrases = st.lists(st.text("abc12 -", max_size=12), min_size=1, max_size=25)
+any_text = st.text(st.characters(codec="utf-8", exclude_characters="\0" + SEPARATOR), max_size=20)
+
+
+def index_of(left, right, groups=None):
+    words = split(left, 1), split(right, 1)
+    vocabulary = Vocabulary.of(*words)
+    index = Index(vocabulary, *map(vocabulary.number, words), (np.ones(1), np.ones(1)), threads=2)
+    index.lay_out(np.zeros(len(right), int) if groups is None else groups)
+    return index
+
+
+def cosines(index):
+    """Between every left and every right record."""
+    features = np.unique(np.append(index.sample.vectors.features, index.right.vectors.features))
+    dense = []
+    for vectors in (index.sample.vectors, index.right.vectors):
+        bounds = vectors.bounds[::2]
+        dense.append(np.zeros((len(bounds) - 1, len(features))))
+        rows = np.repeat(np.arange(len(bounds) - 1), np.diff(bounds))
+        dense[-1][rows, np.searchsorted(features, vectors.features)] = vectors.weights
+    return dense[0] @ dense[1].T
+
+
+@given(phrases, phrases, st.integers(1, 30), st.randoms())
+def test_search_is_exact_without_a_budget(left, right, count, rng):
+    groups, asked = (np.array([rng.randrange(3) for _ in side]) for side in (right, left))
+    index = index_of(left, right, groups)
+    found = index.search(index.sample, np.arange(len(left)), asked[:, None] + [0, 1], count, EXACT)
+    for row, all_cosines in enumerate(cosines(index) * (asked[:, None] == groups)):
+        records = found.records[row][found.records[row] >= 0]
+        assert len(set(records)) == len(records)
+        expected = np.sort(all_cosines[all_cosines > 0])[::-1][:count]
+        assert all_cosines[records] == pytest.approx(expected, abs=1e-5)
+        assert found.scores[row][: len(records)] == pytest.approx(expected, abs=1e-5)
+
+
+def test_a_tight_budget_keeps_the_nearest():
+    left, right = ([name for _, name, _ in rows] for rows in firms(1500))
+    index = index_of(left, right)
+    found = index.search(index.sample, np.arange(1500), np.tile([0, 1], (1500, 1)), 5, 150)
+    assert (found.records[:, 0] == cosines(index).argmax(axis=1)).mean() > 0.995
+
+
+def test_the_chosen_budget_keeps_what_exact_search_finds():
+    left, right = ([f"{name}{SEPARATOR}{town}" for _, name, town in rows] for rows in firms(12_000))
+    found = []
+    for exact in (False, True):
+        call = direct_call(left, right, methods=["lexical"], k=3, options={"exact": exact})
+        found.append({pair for it in find_pairs(Task(call)) for pair in zip(it.left, it.right, strict=True)})
+    assert len(found[0] & found[1]) > 0.98 * len(found[1])
+
+
+@given(st.lists(any_text, min_size=1, max_size=6))
+def test_words_are_the_runs_of_letters_and_digits(values):
+    words = split([SEPARATOR.join(values)], len(values))
+    for column, value in enumerate(values):
+        if (folded := fold(value)).isascii():
+            kept = "".join(it if it.isalnum() else " " for it in folded if it not in "'`")
+            spans = [words.starts[at : at + 2] for at in range(*words.values[column : column + 2])]
+            assert ["".join(ALPHABET[code] for code in words.text[a:b]) for a, b in spans] == kept.split()
+
+
+def test_no_letter_is_lost_or_becomes_a_separator():
+    letters = [chr(code) for code in range(0x80, sys.maxunicode + 1) if not 0xD800 <= code < 0xE000]
+    folded = fold(SEPARATOR.join(letters)).split(SEPARATOR)
+    assert len(folded) == len(letters)
+    assert not [
+        letter for letter, spelt in zip(letters, folded, strict=True) if letter.isalnum() and not spelt
+    ]
+
+
+@pytest.mark.parametrize(
+    ("text", "number"),
+    [("12", 12), ("$1,299.50", 1299.5), ("12,5", 12.5), ("1,299", 1299), ("-3 kg", -3), (".5", 0.5)]
+    + [(text, np.nan) for text in ("", "abc", "3 by 4", "2020-01-02", "room 12")],
+)
+def test_numbers_are_read_as_values(text, number):
+    assert split([text], 1).numbers[0] == pytest.approx(number, nan_ok=True)
+
+
+@given(st.text("abc", min_size=1, max_size=64), st.text("abc", min_size=1, max_size=64))
+def test_a_field_agrees_by_its_longest_common_subsequence(one, other):
+    table = np.zeros((len(one) + 1, len(other) + 1))
+    for i, j in np.ndindex(len(one), len(other)):
+        table[i + 1, j + 1] = max(table[i, j] + (one[i] == other[j]), table[i, j + 1], table[i + 1, j])
+    index = index_of([one], [other])
+    compared = Comparer(index, index.sample, np.array([[0, 0]]))(np.array([0]), np.array([[0]]))
+    assert compared.agreements[0, 2] == pytest.approx((2 * table[-1, -1] / (len(one) + len(other))) ** 2)
+    assert compared.similarities[0, 0] == pytest.approx(cosines(index)[0, 0], abs=1e-5)
+
+
+@given(phrases, phrases)
+def test_similarities_are_finite_and_bounded(left, right):
+    index = index_of(left, right)
+    everyone = np.tile(np.arange(len(right)), (len(left), 1))
+    compared = Comparer(index, index.sample, np.array([[0, 0]]))(np.arange(len(left)), everyone)
+    assert ((compared.similarities >= -1e-4) & (compared.similarities <= 2)).all()
+    assert ((compared.agreements == -1) | ((compared.agreements >= 0) & (compared.agreements <= 1))).all()
+
+
+@given(st.integers(1, 30), st.integers(1, 6), st.integers(0, 1000))
+def test_levels_depend_on_no_order_batch_or_gap(rows, width, seed):
+    rng = np.random.default_rng(seed)
+    records = rng.integers(-1, 2, (rows, width), np.int32)
+    logits, cosines = rng.normal(0, 10, (rows, width)), rng.random((rows, width))
+    whole, apart = Levels(), Levels()
+    whole.see(records, logits, cosines)
+    for row in rng.permutation(rows):
+        kept = rng.permutation(np.flatnonzero(records[row] >= 0))
+        apart.see(*(it[row, kept][None] for it in (records, logits, cosines)))
+    assert np.array_equal(whole.shapes(), apart.shapes())
+    assert (np.abs(around(whole.shapes(), logits[:, 0], cosines[:, 0])) <= 1).all()
+
+
+@given(st.lists(st.sampled_from("abcde"), min_size=1, max_size=20), st.integers(1, 8), st.randoms())
+def test_copies_are_ranked_by_score_and_then_by_key(right, k, rng):
+    task = Task(direct_call(["x", "y", "x"], right, k=k))
+    scores = np.array([[rng.randrange(3) / 2 for _ in range(len(task.right))] for _ in range(2)])
+    records = np.tile(np.arange(len(task.right)), (2, 1))
+    found = defaultdict(list)
+    for pairs in row_pairs(task, [(np.arange(2), Neighbours(records, scores))], None):
+        for left, row in zip(pairs.left, pairs.right, strict=True):
+            found[left].append(row)
+    distinct = list(dict.fromkeys(right))
+    for left, query in enumerate([0, 1, 0]):
+        by_row = [-scores[query, distinct.index(text)] for text in right]
+        assert found[left] == list(np.argsort(by_row, kind="stable")[:k])
+
+
+@given(st.lists(st.tuples(any_text, any_text).map(SEPARATOR.join), max_size=12), st.booleans())
+def test_any_text_gives_valid_pairs(records, single):
+    for pairs in find_pairs(Task(direct_call(records, None if single else records[::-1], k=3))):
+        assert ((pairs.score > 0) & (pairs.score <= 1) & (pairs.rank >= 1) & (pairs.rank <= 3)).all()
+        assert len(set(zip(pairs.left, pairs.right, strict=True))) == len(pairs.left)

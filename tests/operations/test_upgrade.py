@@ -1,0 +1,120 @@
+"""What a release stored opens in this one, and an upgraded extension is the same as a new one."""
+
+import runpy
+import shutil
+import subprocess
+from types import SimpleNamespace
+
+import pytest
+
+import releases
+from pgentity.server import Server
+from pgentity_engine import __version__
+from servers import Database, engine_processes, eventually
+
+#: What a release may have left in a state that it did not know of.
+TROUBLED = """
+CREATE TYPE firm AS ENUM ('Quixotic', 'Other');
+CREATE TABLE renamed AS SELECT id, (CASE id WHEN 9 THEN 'Quixotic' ELSE 'Other' END)::firm
+                        FROM generate_series(1, 99) id;
+SELECT create_block_index('renamed', 'renamed'); ALTER TYPE firm RENAME VALUE 'Quixotic' TO 'Jukebox';
+CREATE TABLE split (id int, name text) PARTITION BY RANGE (id);
+CREATE TABLE low PARTITION OF split FOR VALUES FROM (0) TO (100);
+INSERT INTO split SELECT id, md5(id::text) FROM generate_series(1, 99) id;
+SELECT create_block_index('split', 'split');
+CREATE TABLE orphaned AS SELECT 1 AS id, 'Acme' AS name; ALTER TABLE orphaned OWNER TO {role};
+SET ROLE {role}; SELECT create_block_index('orphaned', 'orphaned'); RESET ROLE;
+ALTER TABLE orphaned OWNER TO postgres; DROP OWNED BY {role};
+CREATE PUBLICATION everything FOR ALL TABLES
+"""
+PUBLIC_VIEWS = ("models", "model_versions", "stored_vectors")
+
+
+def add_views(db, workload):
+    """A user's view on every function, and on each of the extension's views. Returns those that only read."""
+    for number, call in enumerate(workload["CALLS"]):
+        # Some that write return void, which a view cannot have as a column.
+        db.execute(f"CREATE VIEW call_{number} AS {call.sql.replace('*', '', 1) if call.wrote else call.sql}")
+    for name in (*PUBLIC_VIEWS, "jobs", "settings"):
+        db.execute(f"CREATE VIEW on_{name} AS TABLE pgentity.{name}")
+    stored = [
+        n for n, call in enumerate(workload["CALLS"]) if not call.wrote and call.names(workload["MODELS"])
+    ]
+    return [f"call_{number}" for number in stored] + [f"on_{name}" for name in PUBLIC_VIEWS]
+
+
+def read(db, views):
+    return {view: sorted(db.rows(f"TABLE {view}"), key=repr) for view in views}
+
+
+@pytest.fixture(scope="module", params=releases.RELEASES)
+def upgraded(server, request):
+    """A database that a release filled, with what it gave before and during the upgrade, and its dump."""
+    (folder := server.folder / "upgrade").mkdir()
+    release, server = folder / "release", Server(folder / "server")
+    try:
+        releases.unpack(request.param, release)
+        releases.start(release, server)
+        old, db = runpy.run_path(str(release / "tests/support/workload.py")), Database.create(server)
+        old["build"](db, db.role(), db.role())
+        db.execute(TROUBLED.format(role=db.role()))
+        views = add_views(db, old)
+        was = SimpleNamespace(version=request.param, db=db, workload=old, views=views, rows=read(db, views))
+        was.contents = releases.contents(db)
+        was.dump = subprocess.check_output([server.program("pg_dump"), "--format=custom", db.dsn])
+
+        server.up()
+        eventually(lambda: not engine_processes(server, "pool"))
+        was.on_old_connection = db.error(f"TABLE {views[0]}")
+        db.connection = db.connect()
+        was.on_new_connection = db.error(f"TABLE {views[0]}")
+        db.execute("INSERT INTO low VALUES (0, 'Zyxt Qwop')")
+        db.execute("ALTER EXTENSION pgentity UPDATE")
+        yield was
+    finally:
+        server.down()
+        shutil.rmtree(folder)
+
+
+def test_until_it_is_updated_calls_say_what_to_do(upgraded):
+    # A backend that has loaded the old files meets a newer engine, and a new one an older extension.
+    assert "pgentity install" in upgraded.on_old_connection.diag.message_hint
+    error = upgraded.on_new_connection
+    assert (error.sqlstate, upgraded.version in str(error), __version__ in str(error)) == (
+        "55000",
+        True,
+        True,
+    )
+    assert "ALTER EXTENSION pgentity UPDATE" in error.diag.message_hint
+
+
+def test_it_becomes_the_same_as_a_new_extension(upgraded):
+    fresh = Database.create(upgraded.db.server, encoding="UTF8")
+    assert releases.contents(upgraded.db) == releases.contents(fresh) != upgraded.contents
+
+
+def test_every_stored_object_gives_what_it_gave(upgraded):
+    db = upgraded.db
+    db.notices.clear()
+    assert read(db, upgraded.views) == upgraded.rows
+    assert db.rows("SELECT id FROM block_lookup('split', 'zyxt qwop', 1)") == [("0",)]
+    assert [it for it in db.notices if "behind" in it] == []
+    for call in (
+        it for it in upgraded.workload["CALLS"] if it.wrote and it.names(upgraded.workload["MODELS"])
+    ):
+        assert call.run(db.connection), call
+
+
+def test_what_a_release_had_missed_is_mended(upgraded):
+    db = upgraded.db
+    assert db.rows("SELECT id FROM block_lookup('renamed', 'Jukebox', 1)") == [("9",)]
+    assert db.rows("SELECT FROM pg_trigger WHERE tgrelid = 'orphaned'::regclass") == []
+    assert db.rows("SELECT FROM pgentity.stored_model WHERE name = 'orphaned'") == []
+
+
+def test_a_dump_of_a_release_restores(upgraded):
+    server = upgraded.db.server
+    restored = Database.create(server, extension=False)
+    restore = [server.program("pg_restore"), "--exit-on-error", "--dbname", restored.dsn]
+    subprocess.run(restore, input=upgraded.dump, check=True)
+    assert read(restored, upgraded.views) == upgraded.rows
