@@ -21,13 +21,9 @@ from bench import harness
 from bench.datasets import Dataset, load
 from bench.harness import print_header, print_row
 from bench.matching.capacity import cpu_seconds
+from bench.matching.direct import all_pairs, task_of
 from bench.matching.large import LARGE
 from pgentity.server import Server
-from pgentity_engine.matching.direct import direct_call
-from pgentity_engine.matching.operations import find_pairs
-from pgentity_engine.matching.pairs import Pairs
-from pgentity_engine.matching.task import Task
-from pgentity_engine.protocol.wire import SEPARATOR
 
 _SETS = ["amazon_google", "dblp_scholar", "musicbrainz_20k"]
 
@@ -89,12 +85,9 @@ def _time(dataset: Dataset) -> None:
 
 
 def _shards(dataset: Dataset, counts: list[int]) -> None:
-    tables, cells = (dataset.left, dataset.right), []
-    records = dataset.left.texts(SEPARATOR), dataset.right and dataset.right.texts(SEPARATOR)
+    cells = []
     for count in counts:
-        names = [it.columns for it in tables if it]
-        call = direct_call(*records, names, options={"shards": count})
-        pairs = Pairs(*map(np.concatenate, zip(*find_pairs(Task(call)), strict=True)))
+        pairs = all_pairs(task_of(dataset.left, dataset.right, options={"shards": count}))
         hits, likely = dataset.is_match(pairs.left, pairs.right), pairs.score >= 0.5
         f1 = 2 * hits[likely].sum() / (likely.sum() + len(dataset.matches))
         cells.append(f"{100 * hits.sum() / len(dataset.matches):.2f}, {f1:.3f}")

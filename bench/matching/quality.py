@@ -16,25 +16,18 @@ import numpy as np
 
 from bench.datasets import Dataset, baselines, load
 from bench.harness import print_header, print_row
+from bench.matching.direct import all_pairs, task_of
 from bench.matching.scenarios import held_out_ranker, thinned, with_entities
 from pgentity_engine.core.job import Job
-from pgentity_engine.matching.direct import direct_call
-from pgentity_engine.matching.operations import find_pairs
 from pgentity_engine.matching.pairs import Pairs
-from pgentity_engine.matching.task import Task
-from pgentity_engine.protocol.wire import SEPARATOR
 
 _FAMILIES = ("amazon_google", "walmart_amazon", "dblp_acm")
 
 
 def _block(dataset: Dataset, ranker: Path, k: int, methods: list[str]) -> Pairs:
-    job, left, right = Job(), dataset.left, dataset.right
+    job = Job()
     job.settings["ranker"] = str(ranker)
-    names = left.columns, (right or left).columns
-    call = direct_call(
-        left.texts(SEPARATOR), right and right.texts(SEPARATOR), names, job, k=k, methods=methods
-    )
-    return Pairs(*map(np.concatenate, zip(*find_pairs(Task(call)), strict=True)))
+    return all_pairs(task_of(dataset.left, dataset.right, job, k=k, methods=methods))
 
 
 def _calibration_error(scores: np.ndarray, hits: np.ndarray) -> float:

@@ -9,31 +9,30 @@ import argparse
 import shutil
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 import torch
-from pgentity_engine.ranking.kinship import kinship
 
+from bench.matching.direct import task_of
 from bench.matching.scenarios import TRAINING_SETS, Scenario, scenarios
 from pgentity_engine.core.job import Job
-from pgentity_engine.matching.direct import direct_call
-from pgentity_engine.matching.fitting.fit import Auto
-from pgentity_engine.matching.retrieval.lexical import Lexical
+from pgentity_engine.matching.fitting.fit import fit
+from pgentity_engine.matching.neighbours import Neighbours
+from pgentity_engine.matching.retrieval.candidates import retrieve
 from pgentity_engine.matching.retrieval.tfidf import Vectors
-from pgentity_engine.matching.scoring.evidence import PAIR_INPUTS
-from pgentity_engine.matching.scoring.levels import Levels
-from pgentity_engine.matching.scoring.network import ROW_INPUTS, SHIPPED, Network, Ranker, logits
-from pgentity_engine.matching.scoring.reranker import Scores, logistic
-from pgentity_engine.matching.scoring.rivals import CONTEXT_INPUTS, Judged, Rivals
-from pgentity_engine.matching.scoring.training import Batch, Lesson, descend, fit, new_network, surprise
-from pgentity_engine.matching.scoring.word_alignment import Alignment
-from pgentity_engine.matching.task import Task
-from pgentity_engine.protocol.wire import SEPARATOR
+from pgentity_engine.matching.scoring import training
+from pgentity_engine.matching.scoring.features import CONTEXT_FEATURES, COSINE, PAIR_FEATURES, ROW_FEATURES
+from pgentity_engine.matching.scoring.network import SHIPPED, Network, Ranker, logits, write_ranker
+from pgentity_engine.matching.scoring.pair_scorer import Scored, top_similarities
+from pgentity_engine.matching.scoring.reranker import Reranker, logistic
+from pgentity_engine.matching.scoring.rivals import Rivals
 
-_MEMBERS, _HIDDEN = 3, [32, 16]
-_PAIR_LESSON = Lesson(steps=4500, rate=1e-2, ordering=3, caution=1)
-_CONTEXT_LESSON = Lesson(steps=2000, rate=1e-2, ordering=1, caution=0.3)
+_MEMBERS, _HIDDEN, _RATE = 3, [32, 16], 1e-2
+_PAIR_STEPS, _PAIR_LOSS = 4500, training.LossWeights(ordering=3, caution=1)
+_CONTEXT_STEPS, _CONTEXT_LOSS = 2000, training.LossWeights(ordering=1, caution=0.3)
 _ROW_STEPS, _KEPT, _RESTRAINT = 1200, 10, 0.01
 _GENERATED_SHARE, _THIN_WEIGHT = 0.6, 0.4
 _ROWS, _BATCH, _WIDTH = 150_000, 128, 16
@@ -41,40 +40,52 @@ _ROWS, _BATCH, _WIDTH = 150_000, 128, 16
 
 @dataclass
 class Example:
-    """The pools of one scenario."""
+    """The candidates of one scenario."""
 
     domain: str
     thin: bool
-    same: bool
+    self_join: bool
     records: np.ndarray
-    inputs: np.ndarray
-    labels: np.ndarray
+    features: np.ndarray
+    matches: np.ndarray
     vectors: Vectors
 
-    def judged(self, network: Network) -> tuple[Judged, Rivals]:
-        inputs = torch.from_numpy(self.inputs).float().numpy()
-        cosines = inputs[..., 0].copy()
-        pool = Judged(self.records, logits(network, inputs), cosines, cosines.copy())
-        work = Alignment.create(int(self.vectors.features.max(initial=0)) + 1, self.vectors.most, 1)
-        kinship(self.vectors, pool.records, pool.logits, work, pool.kinship)
-        rivals = Rivals(len(self.vectors.norms) // 2, self.same)
-        rivals.see(pool)
-        return pool, rivals
+    def scored(self, network: Network) -> tuple[Scored, Rivals]:
+        features = torch.from_numpy(self.features).float().numpy()
+        cosines, copies = features[..., COSINE].copy(), np.full(len(features), -1, np.int32)
+        scored = Scored(self.records, logits(network, features), cosines, cosines.copy(), copies)
+        slots = np.zeros(int(self.vectors.features.max(initial=0)) + 1, np.uint16)
+        weights = np.zeros(self.vectors.most + 1, np.float32)
+        top_similarities(self.vectors, scored.records, scored.logits, slots, weights, scored.top_similarities)
+        rivals = Rivals(len(self.vectors.norms) // 2, self.self_join)
+        rivals.add(scored)
+        return scored, rivals
 
-    def context_inputs(self, network: Network) -> np.ndarray:
-        pool, rivals = self.judged(network)
-        inputs = np.zeros((*self.records.shape, CONTEXT_INPUTS), np.float16)
-        inputs[self.records >= 0] = _half(rivals.inputs(pool, rivals.tables()))
-        return inputs
+    def context_features(self, network: Network) -> np.ndarray:
+        scored, rivals = self.scored(network)
+        features = np.zeros((*self.records.shape, len(CONTEXT_FEATURES)), np.float16)
+        features[self.records >= 0] = _half(rivals.features(scored, rivals.table_features()))
+        return features
 
-    def rows(self, ranker: Ranker) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The row network's inputs, and the logits and labels of each row's best pairs."""
-        (pool, rivals), levels = self.judged(ranker.pair), Levels()
-        levels.see(*pool[:3])
-        logit, inputs = Scores(ranker, rivals, rivals.tables(), levels.shapes()).in_context(pool)
+    def rows(self, ranker: Ranker) -> tuple[np.ndarray, ...]:
+        """The row network's features. For each row's best places: logits, matches, and which are pairs."""
+        scored, rivals = self.scored(ranker.pair)
+        reranker = Reranker(ranker, rivals, rivals.table_features(), rivals.levels.shapes())
+        logit, features = reranker.in_context(scored)
         best, short = np.argsort(-logit, axis=1)[:, :_KEPT], ((0, 0), (0, max(_KEPT - logit.shape[1], 0)))
-        logit, labels = (np.take_along_axis(it, best, axis=1) for it in (logit, self.labels))
-        return inputs, np.pad(logit, short), np.pad(labels, short, constant_values=-1)
+        parts = logit, self.matches, self.records >= 0
+        return features, *(np.pad(np.take_along_axis(part, best, axis=1), short) for part in parts)
+
+
+def _new_network(features: list[str]) -> Network:
+    """Members that start apart disagree where they have seen no data, so their mean is the safer guess."""
+    random, network = np.random.default_rng(0), []
+    for inputs, outputs in pairwise([len(features), *_HIDDEN, 1]):
+        network += [
+            random.normal(0, inputs**-0.5, (_MEMBERS, inputs, outputs)),
+            np.zeros((_MEMBERS, 1, outputs)),
+        ]
+    return [tensor.astype(np.float32) for tensor in network]
 
 
 def _half(values: np.ndarray) -> np.ndarray:
@@ -85,81 +96,91 @@ def _example(scenario: Scenario) -> Example | None:
     left, right = scenario.left, scenario.right or scenario.left
     job = Job()
     job.settings["threads"] = 1
-    records = left.table.texts(SEPARATOR), scenario.right and right.table.texts(SEPARATOR)
-    task = Task(direct_call(*records, (left.table.columns, right.table.columns), job))
+    task = task_of(left.table, scenario.right and right.table, job)
     if not (len(task.left) and len(task.right)):
         return None
-    auto = Auto(task, {"lexical": Lexical(task)}, Ranker([], [], []))
-    queries = auto.lexical.queries(np.arange(len(task.left)))
-    pool = auto.pool(queries)
+    matcher, indexes = fit(task)
+    queries, text = indexes.lexical.queries(np.arange(len(task.left))), indexes.lexical.text
+    pool = Neighbours(*retrieve(indexes, queries, matcher.plan)[:2])
     # A large job has a shallower pool, and the ranker must be at home with either.
     found = pool.best(pool.records.shape[1] if len(task.left) % 4 else 12).records
     if (found < 0).all():
         return None
     matches = left.entities[task.left.first][:, None] == right.entities[task.right.first][found]
-    inputs = _half(auto.judge.inputs(queries.corpus, queries.chosen, found))
-    labels = np.where(found < 0, -1, matches).astype(np.int8)
+    features = _half(matcher.pair_scorer.features(text, queries, found))
     return Example(
-        scenario.domain, scenario.thin, task.same, found, inputs, labels, auto.lexical.index.right.vectors
+        scenario.domain,
+        scenario.thin,
+        task.self_join,
+        found,
+        features,
+        matches & (found >= 0),
+        text.right.vectors,
     )
 
 
-def _batches(examples: list[Example], inputs: Iterator[np.ndarray], width: int) -> Iterator[Batch]:
+def _batches(
+    examples: list[Example], features: Iterator[np.ndarray], width: int
+) -> Iterator[tuple[np.ndarray, ...]]:
     """Rows with their matches and mostly their closest non-matches. A small scenario gives fewer rows."""
     random = np.random.default_rng(0)
-    sizes = np.sqrt([min(len(it.labels), 600) for it in examples]) * [
-        _THIN_WEIGHT**it.thin for it in examples
-    ]
-    generated = np.array([it.domain == "generated" for it in examples])
+    sizes = np.sqrt([min(len(example.records), 600) for example in examples])
+    sizes *= [_THIN_WEIGHT if example.thin else 1 for example in examples]
+    generated = np.array([example.domain == "generated" for example in examples])
     shares = sizes * np.where(
         generated, _GENERATED_SHARE / sizes[generated].sum(), (1 - _GENERATED_SHARE) / sizes[~generated].sum()
     )
-    kept, labels = np.zeros((_ROWS, _WIDTH, width), np.float16), np.full((_ROWS, _WIDTH), -1, np.int8)
+    kept, (targets, paired) = np.zeros((_ROWS, _WIDTH, width), np.float16), np.zeros((2, _ROWS, _WIDTH), bool)
     start = 0
-    for example, given, count in zip(examples, inputs, random.multinomial(_ROWS, shares), strict=True):
+    for example, given, count in zip(examples, features, random.multinomial(_ROWS, shares), strict=True):
         rows = random.integers(len(given), size=count)
-        known = example.labels[rows]
-        priority = random.random(known.shape) + (known == 1) - 9 * (known < 0) + 2 * given[rows, :, 0]
+        matches, gaps = example.matches[rows], example.records[rows] < 0
+        priority = random.random(gaps.shape) + matches - 9 * gaps + 2 * given[rows, :, COSINE]
         places = np.argsort(-priority, axis=1)[:, :_WIDTH]
         part = slice(start, start + count), slice(places.shape[1])
-        kept[part], labels[part] = given[rows[:, None], places], np.take_along_axis(known, places, axis=1)
+        kept[part] = given[rows[:, None], places]
+        targets[part], paired[part] = (np.take_along_axis(mask, places, axis=1) for mask in (matches, ~gaps))
         start += count
     while True:
         rows = random.integers(_ROWS, size=_BATCH)
-        yield kept[rows], labels[rows]
+        yield kept[rows], targets[rows].astype(np.float32), paired[rows]
 
 
 def _row_batches(examples: list[Example], ranker: Ranker) -> Iterator[tuple[np.ndarray, ...]]:
     """Draws mostly the rows that have a match or seem to, and weighs them back."""
-    inputs, logit, labels = zip(*(it.rows(ranker) for it in examples), strict=True)
+    features, logit, matches, paired = zip(*(example.rows(ranker) for example in examples), strict=True)
     matter = [
-        0.02 + np.maximum((known == 1).any(axis=1), logistic(it[:, 0]))
-        for it, known in zip(logit, labels, strict=True)
+        0.02 + np.maximum(known.any(axis=1), logistic(best[:, 0]))
+        for best, known in zip(logit, matches, strict=True)
     ]
-    chances = np.concatenate([it / it.sum() * np.sqrt(min(it.sum(), 300)) for it in matter])
-    arrays = [*map(np.concatenate, (inputs, logit, labels, matter))]
+    chances = np.concatenate([rows / rows.sum() * np.sqrt(min(rows.sum(), 300)) for rows in matter])
+    arrays = [*map(np.concatenate, (features, logit, matches, paired, matter))]
     for rows in np.random.default_rng(0).choice(
         len(chances), (_ROW_STEPS, 2 * _BATCH), p=chances / chances.sum()
     ):
-        yield tuple(it[rows] for it in arrays)
+        yield tuple(array[rows] for array in arrays)
 
 
-def _row_loss(
-    shift: torch.Tensor, inputs: torch.Tensor, logit: torch.Tensor, labels: torch.Tensor, matter: torch.Tensor
-) -> torch.Tensor:
-    return (surprise(logit + shift[..., None], labels) / matter + _RESTRAINT * shift**2).sum()
+def _row_loss(shift: torch.Tensor, *batch: torch.Tensor) -> torch.Tensor:
+    _, logit, matches, paired, matter = batch
+    return (
+        training.log_loss(logit + shift[..., None], matches.float(), paired) / matter + _RESTRAINT * shift**2
+    ).sum()
 
 
 def train(examples: list[Example]) -> Ranker:
-    batches = _batches(examples, (it.inputs for it in examples), PAIR_INPUTS)
-    pair = fit(new_network(_MEMBERS, [PAIR_INPUTS, *_HIDDEN]), batches, _PAIR_LESSON)
+    batches = _batches(examples, (example.features for example in examples), len(PAIR_FEATURES))
+    loss = partial(training.ranking_loss, _PAIR_LOSS)
+    pair = training.train(_new_network(PAIR_FEATURES), loss, batches, _PAIR_STEPS, _RATE)
     # The context network orders a row, and thin tables would only distract it.
-    full = [it for it in examples if not it.thin]
-    batches = _batches(full, (it.context_inputs(pair) for it in full), CONTEXT_INPUTS)
-    context = fit(new_network(_MEMBERS, [CONTEXT_INPUTS, *_HIDDEN]), batches, _CONTEXT_LESSON)
+    full = [example for example in examples if not example.thin]
+    batches = _batches(full, (example.context_features(pair) for example in full), len(CONTEXT_FEATURES))
+    loss = partial(training.ranking_loss, _CONTEXT_LOSS)
+    context = training.train(_new_network(CONTEXT_FEATURES), loss, batches, _CONTEXT_STEPS, _RATE)
     batches = _row_batches(examples, Ranker(pair, context, []))
-    row = descend(new_network(_MEMBERS, [ROW_INPUTS, *_HIDDEN]), _row_loss, batches, _ROW_STEPS, rate=1e-2)
-    return Ranker(pair, context, row)
+    return Ranker(
+        pair, context, training.train(_new_network(ROW_FEATURES), _row_loss, batches, _ROW_STEPS, _RATE)
+    )
 
 
 def main() -> None:
@@ -170,10 +191,12 @@ def main() -> None:
     args.folder.mkdir(parents=True, exist_ok=True)
     torch.set_num_threads(1)
     examples = [*filter(None, map(_example, scenarios()))]
-    print(f"{len(examples)} scenarios, {sum(it.labels.size for it in examples):,} pairs", flush=True)
+    print(
+        f"{len(examples)} scenarios, {sum(example.records.size for example in examples):,} pairs", flush=True
+    )
     for held_out in [None, *TRAINING_SETS]:
         path = args.folder / (f"without_{held_out}.safetensors" if held_out else "all.safetensors")
-        path.write_bytes(train([it for it in examples if it.domain != held_out]).to_bytes())
+        path.write_bytes(write_ranker(train([example for example in examples if example.domain != held_out])))
         print(path, flush=True)
     if args.ship:
         shutil.copyfile(args.folder / "all.safetensors", SHIPPED)

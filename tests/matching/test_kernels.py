@@ -14,9 +14,9 @@ from pgentity_engine.matching.columns.words import ALPHABET, Vocabulary, split
 from pgentity_engine.matching.direct import direct_call
 from pgentity_engine.matching.neighbours import Neighbours
 from pgentity_engine.matching.operations import find_pairs
-from pgentity_engine.matching.pairs import row_pairs
+from pgentity_engine.matching.pairs import top_k
 from pgentity_engine.matching.retrieval.postings import EXACT
-from pgentity_engine.matching.retrieval.text_index import Index
+from pgentity_engine.matching.retrieval.text_index import ColumnWeights, Queries, build_text_index
 from pgentity_engine.matching.scoring.comparison import Comparer
 from pgentity_engine.matching.scoring.levels import Levels, around
 from pgentity_engine.matching.task import Task
@@ -29,16 +29,23 @@ any_text = st.text(st.characters(codec="utf-8", exclude_characters="\0" + SEPARA
 def index_of(left, right, groups=None):
     words = split(left, 1), split(right, 1)
     vocabulary = Vocabulary.of(*words)
-    index = Index(vocabulary, *map(vocabulary.number, words), (np.ones(1), np.ones(1)), threads=2)
-    index.lay_out(np.zeros(len(right), int) if groups is None else groups)
+    index = build_text_index(
+        vocabulary, *map(vocabulary.number, words), ColumnWeights(np.ones(1), np.ones(1))
+    )
+    index.build_postings(np.zeros(len(right), int) if groups is None else groups)
     return index
+
+
+def all_queries(index):
+    numbers = np.arange(index.left.words.records)
+    return Queries(numbers, index.left, numbers)
 
 
 def cosines(index):
     """Between every left and every right record."""
-    features = np.unique(np.append(index.sample.vectors.features, index.right.vectors.features))
+    features = np.unique(np.append(index.left.vectors.features, index.right.vectors.features))
     dense = []
-    for vectors in (index.sample.vectors, index.right.vectors):
+    for vectors in (index.left.vectors, index.right.vectors):
         bounds = vectors.bounds[::2]
         dense.append(np.zeros((len(bounds) - 1, len(features))))
         rows = np.repeat(np.arange(len(bounds) - 1), np.diff(bounds))
@@ -50,7 +57,7 @@ def cosines(index):
 def test_search_is_exact_without_a_budget(left, right, count, rng):
     groups, asked = (np.array([rng.randrange(3) for _ in side]) for side in (right, left))
     index = index_of(left, right, groups)
-    found = index.search(index.sample, np.arange(len(left)), asked[:, None] + [0, 1], count, EXACT)
+    found = index.search(all_queries(index), asked[:, None] + [0, 1], count, EXACT, threads=2)
     for row, all_cosines in enumerate(cosines(index) * (asked[:, None] == groups)):
         records = found.records[row][found.records[row] >= 0]
         assert len(set(records)) == len(records)
@@ -62,7 +69,7 @@ def test_search_is_exact_without_a_budget(left, right, count, rng):
 def test_a_tight_budget_keeps_the_nearest():
     left, right = ([name for _, name, _ in rows] for rows in firms(1500))
     index = index_of(left, right)
-    found = index.search(index.sample, np.arange(1500), np.tile([0, 1], (1500, 1)), 5, 150)
+    found = index.search(all_queries(index), np.tile([0, 1], (1500, 1)), 5, 150, threads=2)
     assert (found.records[:, 0] == cosines(index).argmax(axis=1)).mean() > 0.995
 
 
@@ -109,7 +116,7 @@ def test_a_field_agrees_by_its_longest_common_subsequence(one, other):
     for i, j in np.ndindex(len(one), len(other)):
         table[i + 1, j + 1] = max(table[i, j] + (one[i] == other[j]), table[i, j + 1], table[i + 1, j])
     index = index_of([one], [other])
-    compared = Comparer(index, index.sample, np.array([[0, 0]]))(np.array([0]), np.array([[0]]))
+    compared = Comparer(index, index.left, np.array([[0, 0]]))(np.array([0]), np.array([[0]]))
     assert compared.agreements[0, 2] == pytest.approx((2 * table[-1, -1] / (len(one) + len(other))) ** 2)
     assert compared.similarities[0, 0] == pytest.approx(cosines(index)[0, 0], abs=1e-5)
 
@@ -118,7 +125,7 @@ def test_a_field_agrees_by_its_longest_common_subsequence(one, other):
 def test_similarities_are_finite_and_bounded(left, right):
     index = index_of(left, right)
     everyone = np.tile(np.arange(len(right)), (len(left), 1))
-    compared = Comparer(index, index.sample, np.array([[0, 0]]))(np.arange(len(left)), everyone)
+    compared = Comparer(index, index.left, np.array([[0, 0]]))(np.arange(len(left)), everyone)
     assert ((compared.similarities >= -1e-4) & (compared.similarities <= 2)).all()
     assert ((compared.agreements == -1) | ((compared.agreements >= 0) & (compared.agreements <= 1))).all()
 
@@ -129,10 +136,10 @@ def test_levels_depend_on_no_order_batch_or_gap(rows, width, seed):
     records = rng.integers(-1, 2, (rows, width), np.int32)
     logits, cosines = rng.normal(0, 10, (rows, width)), rng.random((rows, width))
     whole, apart = Levels(), Levels()
-    whole.see(records, logits, cosines)
+    whole.add(records, logits, cosines)
     for row in rng.permutation(rows):
         kept = rng.permutation(np.flatnonzero(records[row] >= 0))
-        apart.see(*(it[row, kept][None] for it in (records, logits, cosines)))
+        apart.add(*(it[row, kept][None] for it in (records, logits, cosines)))
     assert np.array_equal(whole.shapes(), apart.shapes())
     assert (np.abs(around(whole.shapes(), logits[:, 0], cosines[:, 0])) <= 1).all()
 
@@ -143,7 +150,7 @@ def test_copies_are_ranked_by_score_and_then_by_key(right, k, rng):
     scores = np.array([[rng.randrange(3) / 2 for _ in range(len(task.right))] for _ in range(2)])
     records = np.tile(np.arange(len(task.right)), (2, 1))
     found = defaultdict(list)
-    for pairs in row_pairs(task, [(np.arange(2), Neighbours(records, scores))], None):
+    for pairs in top_k(task, np.arange(2), Neighbours(records, scores)):
         for left, row in zip(pairs.left, pairs.right, strict=True):
             found[left].append(row)
     distinct = list(dict.fromkeys(right))

@@ -29,7 +29,7 @@ from pgentity_engine.matching.direct import direct_call
 from pgentity_engine.protocol.errors import Error, InputError
 from pgentity_engine.protocol.settings import host_and_port
 from pgentity_engine.protocol.wire import SEPARATOR, Spool
-from pgentity_engine.ray import Distribution, cluster, executor_for, watchdog
+from pgentity_engine.ray import cluster, executor_for, watchdog
 from pgentity_engine.runtime.operations import perform
 from ray_nodes import two_nodes
 from servers import configured, eventually, gone, kill
@@ -118,7 +118,8 @@ def test_only_a_host_and_port_name_a_cluster(db):
 
 
 def test_local_jobs_do_not_import_ray():
-    script = "import sys, pgentity_engine.matching.direct as it; it.block(it.direct_call([], None))"
+    script = """import sys, pgentity_engine.matching.direct as direct, pgentity_engine.ray.matching as matching
+matching.block(direct.direct_call([], None))"""
     subprocess.run([sys.executable, "-c", f"{script}; sys.exit('ray' in sys.modules)"], check=True)
 
 
@@ -169,7 +170,7 @@ def test_batches_give_the_same_rows(nodes, small_batches, method, single):
 
 def test_partitions_and_rules_give_the_same_rows(nodes, small_batches):
     def make():
-        call = direct_call(*tables(500), k=2, rule_pairs=2, min_score=0.1)
+        call = direct_call(*tables(500), k=2, min_score=0.1)
         for side in ("left", "right"):
             call.input.write_strings(f"{side}.partition", (str(number % 3) for number in range(500)))
             call.input.write_strings(f"rule_pairs.{side}_id", ["5", "6" if side == "left" else "7"])
@@ -202,7 +203,7 @@ def test_an_index_that_would_not_fit_is_sharded(nodes, monkeypatch):
 
 def test_an_error_in_a_task_is_raised_as_it_is(nodes):
     def refuse(call):
-        with executor_for(call, Distribution(True), lambda: 0) as executor:
+        with executor_for(call, True, lambda: 0) as executor:
             return list(executor.map(host_and_port, ["127.0.0.1:1", "nonsense"]))
 
     call = call_of({})
@@ -257,7 +258,11 @@ def test_embedders_give_the_same_vectors_and_pairs(nodes):
     about = {"method": "sif", "options": {"spelling": 1}, "rows": 600, "columns": None}
     digest, given = trained("train_embedder", call_of(about, **{"rows.record": [left]}))
     batches = [left[:50], left[50:99], [SEPARATOR]]
-    here_and_there(nodes, lambda: given(call_of({"digest": digest, "rows": 100}, records=batches)), "embed")
+    here_and_there(
+        nodes,
+        lambda: given(call_of({"digest": digest, "rows": 100, "options": {}}, records=batches)),
+        "embed",
+    )
     stored = {"embedders": {"e": {"digest": digest, "field": "stored0"}}}
     for arguments in (
         {"methods": ["e"], **stored},
@@ -281,7 +286,11 @@ def test_embed_table_sends_many_batches_at_a_time(db, closed_port):
 def test_parts_of_a_table_give_the_same_links(nodes, monkeypatch):
     described = {"id": 0, "title": 1, "description": 2}
     entities = {f"entities.{name}": [[it[at] for it in gazetteer.ENTITIES]] for name, at in described.items()}
-    about = {"tables": {"entities": [*described]}, "options": {"layers": 1, "examples": 100, "epochs": 1}}
+    about = {
+        "tables": {"entities": [*described]},
+        "functions": {},
+        "options": {"layers": 1, "examples": 100, "epochs": 1},
+    }
     digest, given = trained("train_linker", call_of(about, **entities))
     documents, mentions = gazetteer.labelled(30, seed=1)
     columns = {
@@ -293,7 +302,7 @@ def test_parts_of_a_table_give_the_same_links(nodes, monkeypatch):
         columns[f"mentions.{name}"] = [[str(row[at]) for row in [(99, 1, 1), *mentions[::-2]]]]
     monkeypatch.setattr(parts, "_PART_CHARACTERS", 400)
     for roles in ({}, {"mentions": names}):
-        arguments = {"linker": digest, "min_score": 0, "top": 2, "tables": roles}
+        arguments = {"linker": digest, "min_score": 0, "top": 2, "tables": roles, "options": {}}
         calls = [given(call_of(arguments, **columns)) for _ in range(2)]
         here, there = result("link", calls[0]), result("link", calls[1], nodes)
         assert there == here

@@ -19,7 +19,7 @@ _ROWS_PER_BATCH = 50_000
 _WARM_MODELS = 4
 
 
-@dataclass(frozen=True)
+@dataclass
 class Call(Generic[Request]):
     #: One of those in protocol/requests.py.
     request: Request
