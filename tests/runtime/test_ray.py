@@ -118,8 +118,9 @@ def test_only_a_host_and_port_name_a_cluster(db):
 
 
 def test_local_jobs_do_not_import_ray():
-    script = """import sys, pgentity_engine.matching.direct as direct, pgentity_engine.ray.matching as matching
-matching.block(direct.direct_call([], None))"""
+    script = """from pgentity_engine.matching.direct import direct_call
+from pgentity_engine.ray.matching import block
+import sys; block(direct_call([], None))"""
     subprocess.run([sys.executable, "-c", f"{script}; sys.exit('ray' in sys.modules)"], check=True)
 
 
