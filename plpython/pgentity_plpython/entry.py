@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import json
 from importlib import import_module
 
 import plpy
 
 from pgentity_engine.protocol.errors import Error, InputError
-from pgentity_engine.protocol.light_json import dumps, loads
+from pgentity_engine.protocol.wire import to_json
 from pgentity_plpython.backend.engine import Backend
 
 TYPE_CHECKING = False
@@ -54,18 +55,18 @@ def run(
             yield columns, None
         session.release_snapshot()
     except Error as error:
-        yield None, dumps(error.fields())
+        yield None, to_json(error.fields())
     except plpy.SPIError as error:
         _, detail, hint, *_ = error.spidata
-        yield None, dumps({**Error(str(error), hint, error.sqlstate).fields(), "detail": detail})
+        yield None, to_json({**Error(str(error), hint, error.sqlstate).fields(), "detail": detail})
     except RecursionError:
-        yield None, dumps(InputError("an argument is nested too deeply").fields())
+        yield None, to_json(InputError("an argument is nested too deeply").fields())
     except OSError as error:
-        yield None, dumps(Error(f"pgentity could not use a file: {error}", sqlstate="58030").fields())
+        yield None, to_json(Error(f"pgentity could not use a file: {error}", sqlstate="58030").fields())
 
 
 def _parsed(arguments: str) -> dict[str, Any]:
     try:
-        return loads(arguments)
+        return json.loads(arguments)
     except ValueError:
         raise InputError("an argument has a number with too many digits") from None

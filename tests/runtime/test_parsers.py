@@ -23,7 +23,8 @@ from pgentity_engine.matching.columns.dates import date_columns, with_iso_dates
 from pgentity_engine.matching.columns.words import split
 from pgentity_engine.protocol import settings, wire
 from pgentity_engine.protocol.errors import Error
-from pgentity_engine.protocol.options import METHODS, Recipe, parse_recipe
+from pgentity_engine.protocol.methods import TRAINED
+from pgentity_engine.protocol.options import Recipe, parse_recipe
 from servers import Database
 
 TEXT = st.text(st.characters(exclude_categories=["Cs"], exclude_characters="\0"))
@@ -52,7 +53,7 @@ def test_settings(name, value):
         assert type(settings.parse(name, value)) is type(settings.defaults()[name])
 
 
-@given(st.sampled_from([*METHODS]), st.dictionaries(st.sampled_from([*vars(Recipe())]), JSON, max_size=3))
+@given(st.sampled_from([*TRAINED]), st.dictionaries(st.sampled_from([*vars(Recipe())]), JSON, max_size=3))
 def test_options(method, options):
     with suppress(Error):
         recipe = parse_recipe(method, options)
@@ -71,7 +72,7 @@ def test_messages(body, misstated):
 
 @given(st.integers(0, 400), st.binary(max_size=8), st.integers(0, 8))
 def test_stored_models(at, junk, lost):
-    whole = Stored({"kind": "trial"}, {"weights": np.arange(6.0).reshape(2, 3)}).to_bytes()
+    whole = Stored({"kind": "trial"}, {"weights": np.arange(6.0).reshape(2, 3)}, format=1).to_bytes()
     with suppress(Error):
         opened = Stored.from_bytes(whole[:at] + junk + whole[at + lost :])
         assert sum(it.nbytes for it in opened.tensors.values()) == 48

@@ -69,7 +69,7 @@ def test_a_query_makes_a_new_connection_import_nothing_slow(full):
         Call("dedupe_table({a})").run(other)  # Starting the pool does.
     before = imported(full)
     results(full.connection, [it for it in QUERIES if it.function.startswith(("block", "link", "embed"))])
-    assert not (imported(full) - before) & {"collections", "enum", "re", "typing"}
+    assert not (imported(full) - before) & {"dataclasses", "inspect", "subprocess", "typing"}
 
 
 @pytest.mark.parametrize("stop", ["pg_cancel_backend", "pg_terminate_backend"])

@@ -1,6 +1,5 @@
 """What goes in one end of a spool, a socket or an array literal comes out of the other."""
 
-import json
 import socket
 
 import numpy as np
@@ -9,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pgentity_engine.core.literals import Texts, array_literal
-from pgentity_engine.protocol import light_json, wire
+from pgentity_engine.protocol import wire
 
 texts = st.text(st.characters(codec="utf-8", exclude_characters="\0") | st.sampled_from('"\\,{} '))
 
@@ -23,20 +22,6 @@ def test_a_spool_keeps_its_columns_apart(tmp_path, batches):
     assert list(spool.batches("one")) == batches
     assert list(spool.batches("one", only={1})) == batches[1:2]
     assert not list(tmp_path.iterdir())
-
-
-@given(
-    st.recursive(
-        st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False) | texts,
-        lambda inner: st.lists(inner) | st.dictionaries(texts, inner),
-    ),
-    st.booleans(),
-)
-def test_light_json_is_json(value, ensure_ascii):
-    text = light_json.dumps(value, ensure_ascii)
-    assert (text, light_json.loads(text)) == (json.dumps(value, ensure_ascii=ensure_ascii), value)
-    with pytest.raises(ValueError):
-        light_json.loads(f"[{text}")
 
 
 @given(st.dictionaries(texts, texts | st.integers()))

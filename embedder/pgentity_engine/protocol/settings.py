@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import json
 import os
+import re
 
 from pgentity_engine.protocol import cgroups
 from pgentity_engine.protocol.errors import InputError
@@ -66,8 +68,6 @@ def how_to_raise(name: str) -> str:
 
 def parse(name: str, value: str) -> Any:
     """The value of a known setting, from the text that was given for it."""
-    import re
-
     if name in _RANGES:
         low, high = _RANGES[name]
         if not re.fullmatch(r"[0-9]{1,14}", value) or not low <= int(value) <= high:
@@ -94,8 +94,6 @@ def parse(name: str, value: str) -> Any:
 
 def host_and_port(address: str) -> tuple[str, int]:
     """Ray also takes words such as `local`, for which it would start a cluster."""
-    import re
-
     found = re.fullmatch(r"([\w.-]+|\[[0-9a-fA-F:.]+\]):([0-9]{1,5})", address, re.ASCII)
     if not (found and 0 < int(found[2]) < 1 << 16):
         raise InputError(
@@ -106,8 +104,6 @@ def host_and_port(address: str) -> tuple[str, int]:
 
 
 def _parse_list(name: str, value: str) -> list[str]:
-    import json
-
     try:
         items = json.loads(value) if value.lstrip().startswith("[") else value.split(",")
         return [item.strip() for item in items if item.strip()]

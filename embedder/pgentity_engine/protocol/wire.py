@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import _socket  # Like `json`, `socket` would slow every new connection.
+import json
 import os
+import socket
 import sys
 
 from pgentity_engine import __version__
 from pgentity_engine.protocol.errors import Error
-from pgentity_engine.protocol.light_json import dumps, loads
 from pgentity_engine.protocol.settings import how_to_raise
 
 TYPE_CHECKING = False
@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 
 #: Separates the values of a record.
 SEPARATOR = "\x1f"
+#: `json.dumps` with no escapes for letters, which a database in SQL_ASCII could not read.
+to_json = json.JSONEncoder(ensure_ascii=False).encode
 
 # A message is its length and its JSON. A frame is the lengths of its name and its payload, and then those.
 _INT, _LONG = 4, 8
@@ -29,23 +31,23 @@ _RESERVE_BYTES, _RESERVE_SHARE = 1 << 30, 0.05
 _SMALL_SPOOL = 1 << 20
 
 
-def send(peer: _socket.socket, message: dict[str, Any], files: Sequence[int] = ()) -> None:
+def send(peer: socket.socket, message: dict[str, Any], files: Sequence[int] = ()) -> None:
     """Sends a message, and with it any open files."""
-    body = dumps(message, ensure_ascii=True).encode()
+    body = json.dumps(message).encode()
     whole = _packed(len(body)) + body
-    rights = [(_socket.SOL_SOCKET, _socket.SCM_RIGHTS, b"".join(map(_packed, files)))] if files else []
+    rights = [(socket.SOL_SOCKET, socket.SCM_RIGHTS, b"".join(map(_packed, files)))] if files else []
     # In one write, so that a process which is killed leaves no half of a message before the pool's own.
     if rest := whole[peer.sendmsg([whole], rights) :]:
         peer.sendall(rest)
 
 
-def receive(peer: _socket.socket) -> tuple[dict[str, Any], list[int]]:
+def receive(peer: socket.socket) -> tuple[dict[str, Any], list[int]]:
     """Waits for one message and its files. Raises ConnectionError if the peer has gone, even in mid-word."""
-    start, rights, _, _ = peer.recvmsg(_INT, _socket.CMSG_LEN(_MOST_FILES * _INT))
+    start, rights, _, _ = peer.recvmsg(_INT, socket.CMSG_LEN(_MOST_FILES * _INT))
     files = [file for _, _, packed in rights for file in memoryview(packed).cast("i")]
     body = _read(peer, _unpacked(start + _read(peer, _INT - len(start))))
     try:
-        return loads(body.decode()), files
+        return json.loads(body.decode()), files
     except ValueError:
         raise ConnectionResetError("the peer broke off a message") from None
 
@@ -67,7 +69,7 @@ def _unpacked(data: bytes) -> int:
     return int.from_bytes(data, sys.byteorder)
 
 
-def _read(peer: _socket.socket, size: int) -> bytes:
+def _read(peer: socket.socket, size: int) -> bytes:
     data = b""
     while len(data) < size:
         if not (part := peer.recv(size - len(data))):

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from pgentity_engine.protocol.errors import InputError
-from pgentity_engine.protocol.light_json import dumps
 from pgentity_engine.protocol.settings import require_within
+from pgentity_engine.protocol.wire import to_json
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -53,5 +53,5 @@ def fraction(name: str, value: Any) -> float:
 
 def options_object(value: Any) -> dict[str, Any]:
     if value is not None and not isinstance(value, dict):
-        raise InputError(f"options must be a JSON object, not {dumps(value)}")
+        raise InputError(f"options must be a JSON object, not {to_json(value)}")
     return value or {}

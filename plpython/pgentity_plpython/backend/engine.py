@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-import _socket
 import errno
+import json
 import os
+import socket
 import time
 
 import plpy
@@ -13,7 +14,6 @@ import pgentity_plpython
 from pgentity_engine import __version__
 from pgentity_engine.protocol import places, wire
 from pgentity_engine.protocol.errors import Error, PrivilegeError
-from pgentity_engine.protocol.light_json import dumps, loads
 from pgentity_plpython.backend import settings
 from pgentity_plpython.backend.reply import Reply
 from pgentity_plpython.backend.spi import Statements
@@ -73,7 +73,7 @@ class Backend(Statements):
         models: Sequence[Model] = (),
     ) -> Reply:
         self.release_snapshot()
-        inputs.write("arguments", dumps(arguments).encode())
+        inputs.write("arguments", wire.to_json(arguments).encode())
         outputs, allowed = self.spool(), {model.digest: model for model in models}
         request = {"operation": operation, "quick": quick, "models": [*allowed], "settings": self.settings}
         request |= {"origin": self._origin, "version": __version__}
@@ -87,7 +87,7 @@ class Backend(Statements):
         self, request: dict[str, Any], inputs: wire.Spool, outputs: wire.Spool, models: dict[str, Model]
     ) -> bool:
         """Sees a job through. Returns False if no pool has read the request."""
-        engine, message = _socket.socket(_socket.AF_UNIX), None
+        engine, message = socket.socket(socket.AF_UNIX), None
         try:
             engine.connect(places.address(os.getppid()))
             wire.send(engine, request, [inputs.file, outputs.file])
@@ -112,7 +112,7 @@ class Backend(Statements):
 
     def jobs(self) -> list[dict[str, Any]]:
         """Everyone's, running or queued. With no pool there are none."""
-        pool = _socket.socket(_socket.AF_UNIX)
+        pool = socket.socket(socket.AF_UNIX)
         try:
             pool.connect(places.address(os.getppid()))
             wire.send(pool, {"operation": "jobs"})
@@ -126,11 +126,11 @@ class Backend(Statements):
         """Raises if the query has been cancelled. Python code cannot see that in any other way."""
         self.query("SELECT")
 
-    def _wait(self, engine: _socket.socket) -> dict[str, Any]:
+    def _wait(self, engine: socket.socket) -> dict[str, Any]:
         engine.settimeout(_POLL_SECONDS)
         while True:
             try:
-                engine.recv(1, _socket.MSG_PEEK)
+                engine.recv(1, socket.MSG_PEEK)
             except TimeoutError:
                 self._poll()
             else:
@@ -141,7 +141,7 @@ class Backend(Statements):
         import subprocess
 
         with open(os.path.join(_INSTALLATION, "installation.json")) as file:
-            python = loads(file.read())["python"]
+            python = json.load(file)["python"]
         command = [python, "-E", "-P", "-m", "pgentity_engine.runtime.pool", str(os.getppid()), _INSTALLATION]
         try:
             # In a session of its own, it is spared the signals that cancel this backend.

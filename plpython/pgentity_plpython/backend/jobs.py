@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from pgentity_engine.protocol.light_json import dumps
+from pgentity_engine.protocol.wire import to_json
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -15,4 +15,4 @@ def list_jobs(session: Backend) -> Iterator[list[str]]:
     """Sifted here and not in the view, as anyone may call pgentity.read."""
     for job in session.jobs():
         if session.query("SELECT WHERE pg_has_role($1::oid, 'USAGE')", str(job["role"])):
-            yield [dumps(job)]
+            yield [to_json(job)]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from pgentity_engine.protocol.light_json import loads
+import json
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 class Reply:
     def __init__(self, spool: Spool) -> None:
         self.spool = spool
-        self.summary: Any = loads(next(spool.frames("summary")).decode())
+        self.summary: Any = json.loads(next(spool.frames("summary")))
 
     def rows(self) -> Iterator[list[str]]:
         """Batches of rows, each as one array literal a column."""

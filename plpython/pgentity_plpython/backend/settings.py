@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import json
 import os
 
 from pgentity_engine.protocol import settings
 from pgentity_engine.protocol.errors import InputError, PrivilegeError
-from pgentity_engine.protocol.light_json import dumps, loads
+from pgentity_engine.protocol.wire import to_json
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -25,14 +26,13 @@ def load() -> dict[str, Any]:
 def _changed() -> dict[str, Any]:
     try:
         with open(_FILE, "rb") as file:
-            return loads(file.read().decode().lstrip())
+            return json.load(file)
     except FileNotFoundError:
         return {}
 
 
 def configure(session: Session, name: str | None, value: str | None) -> None:
     import fcntl
-    import json
 
     _require_superuser(session, "change pgentity's settings")
     if name not in (known := settings.defaults()):
@@ -55,12 +55,12 @@ def configure(session: Session, name: str | None, value: str | None) -> None:
 def list_settings(session: Session) -> Iterator[list[str]]:
     _require_superuser(session, "read pgentity's settings")
     for name, value in load().items():
-        yield [name, dumps(value)]
+        yield [name, to_json(value)]
 
 
 def describe_engine(session: Session) -> Iterator[list[str]]:
     _require_superuser(session, "describe pgentity's engine")
-    yield [dumps(session.run("describe", {}, session.spool()).summary)]
+    yield [to_json(session.run("describe", {}, session.spool()).summary)]
 
 
 def _require_superuser(session: Session, action: str) -> None:

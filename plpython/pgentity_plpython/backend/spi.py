@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 import plpy
 
 from pgentity_plpython import sealed
@@ -26,7 +28,6 @@ def _encodable(sql: str) -> str:
     """PL/Python hands over a query as UTF-8 whatever the database's encoding, so only ASCII is sent."""
     if sql.isascii() or plpy.execute("SELECT pg_catalog.getdatabaseencoding() AS it")[0]["it"] in _AS_IS:
         return sql
-    import re
 
     def escape(quoted: re.Match[str]) -> str:
         if quoted[0].isascii():

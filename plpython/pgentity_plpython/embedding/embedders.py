@@ -6,8 +6,8 @@ from itertools import chain, islice
 
 from pgentity_engine.protocol.errors import InputError
 from pgentity_engine.protocol.interval import Interval
-from pgentity_engine.protocol.light_json import dumps
 from pgentity_engine.protocol.settings import require_within
+from pgentity_engine.protocol.wire import to_json
 from pgentity_plpython import models
 from pgentity_plpython.backend.arguments import limit_length, options_object
 from pgentity_plpython.embedding.vector_column import VectorColumn, build_index, places
@@ -59,7 +59,7 @@ def train_embedder(
         rows += table.copy(spool, "rows", {"record": table.record_sql(content)}, (), records_at_once(content))
     arguments = {"method": method, "columns": columns, "options": options, "rows": rows}
     reply = session.run("train_embedder", arguments, spool)
-    yield [dumps(store.add_version(session, str(name), "embedder", reply))]
+    yield [to_json(store.add_version(session, str(name), "embedder", reply))]
 
 
 def embed(session: Session, values: list[Any], embedder: str) -> list[list[str]]:
@@ -141,7 +141,7 @@ def stale_vectors(
         f"{row} AS id, {target.reason_sql(model)} AS reason",
     )
     for rows in session.batches(stale):
-        yield [dumps(rows)]
+        yield [to_json(rows)]
 
 
 def _record_sql(target: VectorColumn, model: models.Model, settings: dict[str, Any]) -> str:

@@ -7,11 +7,13 @@ tells the version even of a vector that was copied to another table.
 
 from __future__ import annotations
 
+import json
+
 from pgentity_engine.protocol.errors import Error, InputError, PrivilegeError
-from pgentity_engine.protocol.light_json import dumps, loads
+from pgentity_engine.protocol.wire import to_json
 from pgentity_plpython import sealed
 from pgentity_plpython.models import store, versions
-from pgentity_plpython.tables.target import comment
+from pgentity_plpython.tables.target import comment, noted_in
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -191,10 +193,7 @@ class VectorColumn:
     @property
     def settings(self) -> dict[str, Any]:
         """The arguments of the last run, which the column's comment keeps."""
-        try:
-            return dict(loads(self._existing[self.name]["comment"].removeprefix(_MARK)))
-        except (KeyError, TypeError, ValueError):
-            return {}
+        return noted_in(self._existing.get(self.name, {}).get("comment"), _MARK)
 
     def choose_model(self, embedder: str | None) -> Model:
         """A caller who could not replace every row's vector keeps the column on its version."""
@@ -221,9 +220,9 @@ class VectorColumn:
             (
                 self.name,
                 self._vector,
-                dumps({"model": mark, "embedder": model.name, **settings}, ensure_ascii=True),
+                json.dumps({"model": mark, "embedder": model.name, **settings}),
             ),
-            (self.stamp, self._stamp, _STAMP_MARK + dumps({"model": mark})),
+            (self.stamp, self._stamp, _STAMP_MARK + to_json({"model": mark})),
         ):
             if self._existing.get(name, {}).get("comment") != _MARK + text:
                 comment(self.session, f"COLUMN {self.table.quoted}.{quoted}", _MARK + text)
@@ -255,7 +254,7 @@ class VectorColumn:
                     EXECUTE FUNCTION pgentity.keep_row()""",
             )
             sealed.write(self.session, f'ALTER TRIGGER "{_KEEPER}" ON {quoted} DEPENDS ON EXTENSION pgentity')
-        self._writing = dumps(
+        self._writing = to_json(
             {"tables": [row["oid"] for row in triggered], "vector": self.name, "stamp": self.stamp}
         )
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pgentity_engine.protocol.errors import Error
-from pgentity_engine.protocol.light_json import dumps
+from pgentity_engine.protocol.wire import to_json
 from pgentity_plpython.index import queries
 from pgentity_plpython.index.change_log import ChangeLog
 from pgentity_plpython.index.following import Following
@@ -60,7 +60,7 @@ def create_block_index(
         session.query(sql, str(table.oid), str(it.number)) for it in side.key
     ):
         session.notice(f'each look-up will scan "{table.name}" until its key has an index')
-    yield [dumps(summary)]
+    yield [to_json(summary)]
 
 
 def _refuse_takeover(name: str, table: Table) -> None:
@@ -92,7 +92,7 @@ def refresh_block_index(session: Session, name: str) -> Iterator[list[str]]:
             news.extend_delta(dict.fromkeys(source.respelt(piece)) | records)
             index.log.add(locators_of(bad_keys(rows).values()))
     following.finish(patience="10 s")
-    yield [dumps({"name": name, "changed": None if keys is None else len(keys), "rebuilt": rebuilt})]
+    yield [to_json({"name": name, "changed": None if keys is None else len(keys), "rebuilt": rebuilt})]
 
 
 def _build(

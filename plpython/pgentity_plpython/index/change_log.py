@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from pgentity_engine.protocol.light_json import dumps, loads
+import json
+
+from pgentity_engine.protocol.wire import to_json
 from pgentity_plpython import sealed
 
 TYPE_CHECKING = False
@@ -61,7 +63,7 @@ class Member:
 
     @property
     def state(self) -> dict[str, Any]:
-        return loads(self._state)
+        return json.loads(self._state)
 
 
 def oids(members: Iterable[Member]) -> str:
@@ -97,7 +99,7 @@ class ChangeLog:
 
     def record(self, placement: str, states: dict[int, dict[str, Any]]) -> None:
         """From now on, look-ups trust the index for these tables, as long as they are in these states."""
-        listed = dumps({str(oid): state for oid, state in states.items()})
+        listed = to_json({str(oid): state for oid, state in states.items()})
         sealed.write(self._session, _RECORD, self.tag, placement, listed)
 
     def take(self, members: Sequence[Member]) -> list[str | None] | None:
@@ -111,16 +113,16 @@ class ChangeLog:
         """None also if a refresh has taken one of the batches meanwhile."""
         sql = """SELECT to_json(keys)::text AS keys FROM json_array_elements_text($2::json) wanted
                  LEFT JOIN pgentity.change_log ON tag = $1 AND batch = wanted::uuid"""
-        return _distinct(sealed.read(self._session, sql, self.tag, dumps(batches))) if batches else []
+        return _distinct(sealed.read(self._session, sql, self.tag, to_json(batches))) if batches else []
 
     def add(self, keys: Sequence[str | None] | None) -> None:
         sql = """SELECT pgentity.log_keys($1, 0,
                    CASE WHEN $2 IS NOT NULL THEN ARRAY(SELECT json_array_elements_text($2::json)) END)"""
         if keys is None or keys:
-            sealed.write(self._session, sql, self.tag, dumps(keys) if keys else None)
+            sealed.write(self._session, sql, self.tag, to_json(keys) if keys else None)
 
 
 def _distinct(batches: list[dict[str, Any]]) -> list[str | None] | None:
     if any(batch["keys"] is None for batch in batches):
         return None
-    return list(dict.fromkeys([key for batch in batches for key in loads(batch["keys"])]))
+    return list(dict.fromkeys([key for batch in batches for key in json.loads(batch["keys"])]))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pgentity_engine.protocol.errors import Error, InputError, PrivilegeError
-from pgentity_engine.protocol.light_json import dumps
+from pgentity_engine.protocol.wire import to_json
 from pgentity_plpython import sealed
 from pgentity_plpython.index.change_log import oids
 from pgentity_plpython.models import store
@@ -99,7 +99,7 @@ def _placement(source: IndexedTable) -> str:
     derived = virtual.intersection(column.name for column in source.columns)
     watched = table.columns if derived else [*source.key, *source.columns]
     names = list(dict.fromkeys(column.name for column in watched if column.name not in virtual))
-    return dumps({"key": key, "watched": names, "by_row": facts["has_foreign"]})
+    return to_json({"key": key, "watched": names, "by_row": facts["has_foreign"]})
 
 
 class _Writes:
@@ -117,7 +117,7 @@ class _Writes:
         )
         sql = f"""SELECT DISTINCT t.xmin::pg_catalog.text AS writer
                   FROM {source.table.quoted} t WHERE {self._recent}"""
-        self._seen = dumps({row["writer"]: True for row in session.on_tables(sql, self._oldest)})
+        self._seen = to_json({row["writer"]: True for row in session.on_tables(sql, self._oldest)})
 
     def since(self) -> list[str | None] | None:
         seen = "pg_catalog.jsonb_exists((SELECT $2::pg_catalog.jsonb), t.xmin::pg_catalog.text)"

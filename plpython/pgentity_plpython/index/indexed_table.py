@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from pgentity_engine.protocol.light_json import dumps
+from collections import Counter
+
+from pgentity_engine.protocol.wire import to_json
 from pgentity_plpython import sealed
 from pgentity_plpython.index.change_log import oids
 from pgentity_plpython.tables import any_null, records_at_once
@@ -56,7 +58,7 @@ class IndexedTable:
         select = ", ".join(f'{sql} AS "{field}"' for field, sql in fields.items())
         sql = f"""SELECT {select}, {self.table.key_sql(self.key)} AS key, w.place
                   FROM {self._located_sql()} w JOIN {self.table.quoted} t ON {same} ORDER BY {self._order}"""
-        rows = sealed.as_caller(session, sql, dumps(locators))
+        rows = sealed.as_caller(session, sql, to_json(locators))
         if None in locators:
             keyless = " OR ".join(f"t.{column.quoted} IS NULL" for column in self.key)
             found = session.on_tables(f"SELECT {select} FROM {self.table.quoted} t WHERE {keyless}")
@@ -89,7 +91,7 @@ class IndexedTable:
         columns = ", ".join(f"key{n} AS {column.quoted}" for n, column in enumerate(self.key))
         sql = f"SELECT {self.locator} AS locator FROM (SELECT {columns} FROM {self._located_sql()} w) t"
         known = [locator for locator in locators if locator is not None]
-        return [row["locator"] for row in self.table.session.query(sql, dumps(known))]
+        return [row["locator"] for row in self.table.session.query(sql, to_json(known))]
 
     def _located_sql(self) -> str:
         """The key's columns for each of the locators in the JSON array $1, with its last `place` there."""
@@ -129,8 +131,6 @@ def bad_keys(rows: list[dict[str, Any]], start: int = 0) -> dict[int, dict[str, 
     keys = [row["key"] for row in rows]
     if len(distinct := {*keys}) == len(keys) and None not in distinct:
         return {}
-    from collections import Counter
-
     counts = Counter(keys)
     return {n: row for n, row in enumerate(rows, start) if row["key"] is None or counts[row["key"]] > 1}
 

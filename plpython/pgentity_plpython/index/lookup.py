@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 
 from pgentity_engine.protocol.errors import InputError
-from pgentity_engine.protocol.light_json import dumps
+from pgentity_engine.protocol.wire import to_json
 from pgentity_plpython.backend.arguments import limit_pairs, limit_text, neighbour_count, optional_number
 from pgentity_plpython.index import queries
 from pgentity_plpython.index.backlog import Backlog
@@ -81,7 +81,7 @@ def _index_name(options: dict[str, Any], method: str | None, others: dict[str, A
             raise InputError(f'unknown option "{option}"', "The options here are: index, exact.")
         if type(value) is not (str if option == "index" else bool):
             wanted = "a string" if option == "index" else "true or false"
-            raise InputError(f'option "{option}" must be {wanted}, not {dumps(value)}')
+            raise InputError(f'option "{option}" must be {wanted}, not {to_json(value)}')
     if method != "auto":
         raise InputError(f'a block index holds what method auto learned, and cannot serve "{method}"')
     for argument in (name for name, value in others.items() if value is not None):

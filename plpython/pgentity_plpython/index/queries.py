@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pgentity_engine.protocol.errors import InputError
-from pgentity_engine.protocol.light_json import dumps
+from pgentity_engine.protocol.wire import to_json
 from pgentity_plpython.tables import record_of, record_sql
 from pgentity_plpython.tables.rendering import TEXT
 
@@ -38,7 +38,7 @@ def from_json(record: str, source: IndexedTable, text_column: str) -> str:
         if column in names:
             raise InputError(f'record has the column "{column.name}" more than once')
         names[column] = name
-    parameters = record, dumps([names.get(column) for column in source.columns])
+    parameters = record, to_json([names.get(column) for column in source.columns])
 
     def render(typed: bool) -> str:
         values = []

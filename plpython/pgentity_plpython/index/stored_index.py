@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import json
+
 from pgentity_engine.protocol.errors import Error
-from pgentity_engine.protocol.light_json import dumps, loads
+from pgentity_engine.protocol.wire import to_json
 from pgentity_plpython import models, sealed
 from pgentity_plpython.index.change_log import ChangeLog, oids
 from pgentity_plpython.index.indexed_table import IndexedTable
@@ -92,9 +94,9 @@ class News:
         self._parts = news["position"] + 1 if self.delta else 0
         self.delta_keys: int = news["keys_so_far"] or 0
         #: The size of each batch in the log. None says that any row may have changed.
-        self.batches: dict[str, int | None] = loads(news["batches"] or "{}")
+        self.batches: dict[str, int | None] = json.loads(news["batches"] or "{}")
         #: The first FEW_KEYS keys in the log.
-        self.keys: list[str | None] = loads(news["keys"] or "[]")
+        self.keys: list[str | None] = json.loads(news["keys"] or "[]")
 
     def extend_delta(self, records: dict[str, str | None]) -> None:
         """`records` go by locator, with None for a row that has gone."""
@@ -103,7 +105,7 @@ class News:
             self._session,
             "INSERT INTO pgentity.index_delta (name, version, position, keys_so_far, data)"
             " VALUES ($1, $2::int, $3::int, $4::bigint, $5)",
-            *(*self._id, str(self._parts), str(self.delta_keys), dumps(records).encode()),
+            *(*self._id, str(self._parts), str(self.delta_keys), to_json(records).encode()),
         )
         self._parts += 1
 

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import json
+
 from pgentity_engine.protocol.errors import InputError
-from pgentity_engine.protocol.light_json import dumps
 from pgentity_plpython import models
 from pgentity_plpython.backend.arguments import options_object
 from pgentity_plpython.linking.inputs import copy_inputs, copy_text, copy_texts, link_limits
@@ -66,7 +67,7 @@ def linker_report(session: Session, linker: str | None, **given: Any) -> Iterato
     facts = _examine(session, "linker_report", model, min_score=None, **given).summary
     facts |= {role: Table(session, given[role], role).name for role in ("documents", "mentions")}
     facts |= {"name": model.name, "version": model.version, "spans_given": given["spans_given"]}
-    yield [dumps(facts, ensure_ascii=True)]
+    yield [json.dumps(facts)]
 
 
 def _examine(

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pgentity_engine.protocol.errors import InputError
-from pgentity_engine.protocol.light_json import dumps
+from pgentity_engine.protocol.wire import to_json
 from pgentity_plpython import models
 from pgentity_plpython.backend.arguments import fraction, options_object
 from pgentity_plpython.linking.inputs import copy_input, copy_inputs
@@ -48,7 +48,7 @@ def train_linker(
         functions[stream] = Table(session, oid, "each of labelling_functions").name
         tables[stream] = copy_input(session, spool, "labelling_functions", oid, stream=stream)
     reply = session.run("train_linker", {"tables": tables, "options": options, "functions": functions}, spool)
-    yield [dumps(store.add_version(session, name, KIND, reply))]
+    yield [to_json(store.add_version(session, name, KIND, reply))]
 
 
 def tune_linker(session: Session, linker: str | None, **inputs: str | None) -> Iterator[list[str]]:
@@ -79,7 +79,7 @@ def _change(
     reply = session.run(operation, arguments, spool, models=[model])
     kept = {key: value for key, value in model.summary.items() if key not in _OF_ONE_VERSION}
     reply.summary = kept | reply.summary | noted
-    yield [dumps(store.add_version(session, model.name, KIND, reply))]
+    yield [to_json(store.add_version(session, model.name, KIND, reply))]
 
 
 def _starting_point(session: Session, reference: str) -> tuple[Model, dict[str, int]]:

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
+import json
 from itertools import accumulate, zip_longest
 
 from pgentity_engine.protocol.errors import InputError
 from pgentity_engine.protocol.estimates import estimated_recalls, expected_match
-from pgentity_engine.protocol.light_json import dumps, loads
-from pgentity_engine.protocol.wire import SEPARATOR
+from pgentity_engine.protocol.wire import SEPARATOR, to_json
 from pgentity_plpython.matching.candidates import origin
 from pgentity_plpython.matching.clustering import cluster
 from pgentity_plpython.matching.evaluation import recalls
@@ -115,7 +115,7 @@ def report(
         facts["columns"] = _fill_in(
             session, sides, [it for group in facts["examples"].values() for it in group]
         )
-    yield [dumps(facts, ensure_ascii=True)]
+    yield [json.dumps(facts)]
 
 
 def _summary(pairs: PairTable, gold: PairTable | None, same: bool, min_score: float) -> dict[str, Any]:
@@ -130,7 +130,7 @@ def _summary(pairs: PairTable, gold: PairTable | None, same: bool, min_score: fl
         likely=_LIKELY,
         examples=", ".join(examples),
     )
-    return loads(pairs.session.on_tables(sql, str(min_score))[0]["summary"])
+    return json.loads(pairs.session.on_tables(sql, str(min_score))[0]["summary"])
 
 
 def _fill_in(
@@ -143,7 +143,7 @@ def _fill_in(
         rows = session.on_tables(
             f"SELECT {key} AS key, {side.fields['record']} AS record FROM {side.table.quoted} t"
             f" WHERE {key} IN (SELECT pg_catalog.json_array_elements_text($1::pg_catalog.json))",
-            dumps([example[end] for example in examples]),
+            to_json([example[end] for example in examples]),
         )
         found = {row["key"]: dict(zip(names, row["record"].split(SEPARATOR), strict=True)) for row in rows}
         for example in examples:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import json
+
 from pgentity_engine.protocol.errors import Error, InputError, PrivilegeError
-from pgentity_engine.protocol.light_json import loads
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -26,7 +27,7 @@ class Model:
         self.kind: str = row["kind"]
         self.version: int = row["version"]
         self.digest: str = row["digest"]
-        self.summary: dict[str, Any] = _Summary(loads(row["summary"]))
+        self.summary: dict[str, Any] = _Summary(json.loads(row["summary"]))
 
     @property
     def reference(self) -> str:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pgentity_engine.protocol.errors import Error, InputError, PrivilegeError
-from pgentity_engine.protocol.light_json import dumps
+from pgentity_engine.protocol.wire import to_json
 from pgentity_plpython import sealed
 from pgentity_plpython.models import Model, find, split
 
@@ -68,7 +68,7 @@ def add_version(session: Session, name: str, kind: str, reply: Reply) -> dict[st
         session,
         "INSERT INTO pgentity.model (name, version, kind, format, digest, summary)"
         " VALUES ($1, $2::int, $3, $4::int, $5, $6::pg_catalog.jsonb)",
-        *(name, str(version), kind, format_version, digest, dumps(summary)),
+        *(name, str(version), kind, format_version, digest, to_json(summary)),
     )
     for position, chunk in enumerate(reply.spool.frames("model")):
         sealed.write(

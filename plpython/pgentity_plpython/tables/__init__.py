@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections import Counter
+
 from pgentity_engine.protocol.errors import InputError, PrivilegeError
 from pgentity_engine.protocol.interval import Interval
 from pgentity_engine.protocol.settings import require_within
@@ -221,8 +223,6 @@ class Table:
         if None in distinct:
             raise self.bad_key(key, None)
         if len(distinct) < len(values) or last in distinct:
-            from collections import Counter
-
             raise self.bad_key(key, Counter([last, *values]).most_common(1)[0][0])
 
     def bad_key(self, key: Sequence[Column], value: str | None) -> InputError:

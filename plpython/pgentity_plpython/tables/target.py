@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import json
+
 from pgentity_engine.protocol.errors import InputError, PrivilegeError
-from pgentity_engine.protocol.light_json import dumps, loads
 from pgentity_plpython.tables import Table
 
 TYPE_CHECKING = False
@@ -90,15 +91,21 @@ class Target:
 
     def mark(self, about: dict[str, Any], column: str | None = None) -> None:
         on = f"COLUMN {self.name}.{column}" if column else f"TABLE {self.name}"
-        comment(self._session, on, _MARK.format(self._maker) + dumps(about, ensure_ascii=True))
+        comment(self._session, on, _MARK.format(self._maker) + json.dumps(about))
 
 
 def marked(table: Table, maker: str) -> dict[str, Any]:
     """What `Target.mark` noted on a table. Empty for any other."""
     sql = "SELECT pg_catalog.obj_description($1::pg_catalog.oid, 'pg_class') AS comment"
-    text, mark = table.session.query(sql, str(table.oid))[0]["comment"] or "", _MARK.format(maker)
+    return noted_in(table.session.query(sql, str(table.oid))[0]["comment"], _MARK.format(maker))
+
+
+def noted_in(text: str | None, mark: str) -> dict[str, Any]:
+    """The JSON object that follows a mark in a comment, if any. A user may have written more after it."""
     try:
-        return dict(loads(text[len(mark) :])) if text.startswith(mark) else {}
+        return (
+            dict(json.JSONDecoder().raw_decode(text, len(mark))[0]) if text and text.startswith(mark) else {}
+        )
     except (TypeError, ValueError):
         return {}
 
