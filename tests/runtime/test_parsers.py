@@ -4,6 +4,8 @@ import json
 import socket
 import struct
 from contextlib import closing, suppress
+from dataclasses import dataclass, field
+from typing import Literal
 
 import numpy as np
 import psycopg
@@ -24,6 +26,7 @@ from pgentity_engine.matching.columns.words import split
 from pgentity_engine.protocol import settings, wire
 from pgentity_engine.protocol.errors import Error
 from pgentity_engine.protocol.methods import TRAINED
+from pgentity_engine.protocol.option_checks import parse_options
 from pgentity_engine.protocol.options import Recipe, parse_recipe
 from servers import Database
 
@@ -58,6 +61,34 @@ def test_options(method, options):
     with suppress(Error):
         recipe = parse_recipe(method, options)
         assert {name: getattr(recipe, name) for name in options} == options
+
+
+@dataclass
+class Nested:
+    groups: list[list[str]] = field(default_factory=list)
+    limits: dict[str, float | str] = field(default_factory=dict)
+    kinds: dict[str, Literal["date", "name"]] | None = None
+
+
+def test_options_may_be_lists_and_objects():
+    given = {"groups": [["email", "name"], []], "limits": {"day": 5, "sum": "1%"}, "kinds": {"born": "date"}}
+    assert vars(parse_options(Nested, given)) == given
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "wanted"),
+    [
+        ("groups", ["email"], "a list in which each value is a list in which each value is a string"),
+        ("groups", {}, "a list in which each value is a list in which each value is a string"),
+        ("limits", {"day": True}, "an object in which each value is a number or a string"),
+        ("limits", None, "an object in which each value is a number or a string"),
+        ("kinds", {"born": "day"}, 'an object in which each value is one of "date", "name" or null'),
+    ],
+)
+def test_each_value_in_a_list_or_an_object_is_checked(name, value, wanted):
+    with pytest.raises(Error) as raised:
+        parse_options(Nested, {name: value})
+    assert str(raised.value) == f'option "{name}" must be {wanted}, not {json.dumps(value)}'
 
 
 @given(st.binary() | JSON.map(lambda it: json.dumps(it).encode()), st.integers(-2, 2))

@@ -7,9 +7,9 @@ from pgentity.local.file_table import FileTable
 from pgentity.local.output import Output, key_type
 from pgentity.local.session import LocalSession, local_session
 from pgentity_engine.protocol.errors import InputError
-from pgentity_plpython.backend.arguments import options_object
+from pgentity_engine.protocol.methods import METHODS, VECTOR
+from pgentity_engine.protocol.option_checks import options_object
 from pgentity_plpython.matching import blocking, candidates
-from pgentity_plpython.matching.dense import RESERVED
 from pgentity_plpython.tables import Table
 
 _LISTS = ("columns", "partition_by")
@@ -48,10 +48,10 @@ def _require_possible(session: LocalSession, args: Namespace) -> None:
     if "index" in options_object(args.options):
         raise InputError("a block index can be used in SQL only")
     for method in map(str.strip, args.method.split("+")):
-        if method not in RESERVED:
-            hint = f"The methods are: {', '.join(RESERVED)}. A stored embedder can be used in SQL only."
+        if method not in METHODS:
+            hint = f"The methods are: {', '.join(METHODS)}. A stored embedder can be used in SQL only."
             raise InputError(f'unknown method "{method}"', hint)
-        if method == "vector" and (
+        if method == VECTOR and (
             files or not session.query("SELECT FROM pg_catalog.pg_extension WHERE extname = 'vector'")
         ):
             raise InputError('method "vector" needs tables, in a database that has pgvector')

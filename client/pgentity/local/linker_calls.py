@@ -14,8 +14,8 @@ from pgentity.local import start_up
 from pgentity.local.file_table import FileTable
 from pgentity.local.session import LocalSession
 from pgentity_engine.protocol.errors import Error, InputError
+from pgentity_engine.protocol.option_checks import options_object
 from pgentity_engine.protocol.wire import Spool
-from pgentity_plpython.backend.arguments import options_object
 from pgentity_plpython.backend.reply import Reply
 from pgentity_plpython.linking.inputs import COLUMNS, TEXTS_AT_ONCE, copy_input, link_limits
 from pgentity_plpython.tables import Column, Table

@@ -1,5 +1,7 @@
 """The methods of block_tables. Any other name is that of a stored embedder."""
 
+from pgentity_engine.protocol.errors import InputError
+
 #: Both search words and 3-grams. `auto` then scores what it finds.
 LEXICAL = ("auto", "lexical")
 
@@ -25,3 +27,9 @@ METHODS = (*LEXICAL, *TRAINED, VECTOR)
 def is_scored(methods: list[str]) -> bool:
     """Whether pairs get probabilities. One method by itself, apart from `auto`, gives its own similarity."""
     return len(methods) != 1 or methods == ["auto"]
+
+
+def require_trained(method: str | None) -> str:
+    if method is None or method not in TRAINED:
+        raise InputError(f'unknown embedding method "{method}"', f"The methods are: {', '.join(TRAINED)}.")
+    return method

@@ -1,21 +1,12 @@
-"""Every key of `options`, declared by dataclasses, and the checks of what a user gives."""
+"""The keys of `options` that the engine reads, with their types, ranges and defaults."""
 
-import json
-from dataclasses import dataclass, field, fields
-from typing import Any, Literal, TypeVar, get_args, get_origin, get_type_hints
+from dataclasses import dataclass, field
+from typing import Annotated, Any, Literal
 
 from pgentity_engine.protocol.errors import InputError
-from pgentity_engine.protocol.methods import LEXICAL, TRAINED
+from pgentity_engine.protocol.methods import LEXICAL, TRAINED, require_trained
+from pgentity_engine.protocol.option_checks import declared_types, parse_options, require_known
 from pgentity_engine.protocol.settings import DEFAULT_ENCODER
-
-T = TypeVar("T")
-
-_KINDS = {bool: "true or false", int: "a whole number", float: "a number", str: "a string"}
-
-
-def bounded(default: Any, low: float, high: float) -> Any:
-    """Declares a numeric option that must lie from `low` to `high`."""
-    return field(default=default, metadata={"range": (low, high)})
 
 
 @dataclass(frozen=True)
@@ -27,7 +18,7 @@ class Distribution:
 @dataclass(frozen=True)
 class Sharding(Distribution):
     #: None is as few as fit the nodes of the cluster.
-    shards: int | None = bounded(None, 1, 4096)
+    shards: Annotated[int | None, (1, 4096)] = None
 
 
 @dataclass(frozen=True)
@@ -38,35 +29,27 @@ class SearchOptions:
     pairing: Literal["top_k", "lsh", "lsh_top_k"] = "top_k"
     #: Forbids any approximate search.
     exact: bool = False
-    hash_tables: int = bounded(64, 1, 256)
+    hash_tables: Annotated[int, (1, 256)] = 64
     #: The length of a bucket's key. None fits it to the number of rows.
-    hash_bits: int | None = bounded(None, 1, 32)
-
-
-@dataclass(frozen=True)
-class LookupOptions:
-    """Those of block_tables with a block index."""
-
-    index: str
-    exact: bool = False
+    hash_bits: Annotated[int | None, (1, 32)] = None
 
 
 @dataclass(frozen=True)
 class Recipe:
     """What a user may choose about an embedder."""
 
-    seed: int = bounded(0, 0, 2**31 - 1)
-    sample_rows: int = bounded(20_000, 100, 200_000)
+    seed: Annotated[int, (0, 2**31 - 1)] = 0
+    sample_rows: Annotated[int, (100, 200_000)] = 20_000
     #: None leaves the limit to each training task, and 0 keeps the initial weights.
-    max_steps: int | None = bounded(None, 0, 1_000_000)
+    max_steps: Annotated[int | None, (0, 1_000_000)] = None
     #: 2,000 is the most that pgvector can index.
-    dimensions: int = bounded(256, 16, 2000)
+    dimensions: Annotated[int, (16, 2000)] = 256
     #: A file in the `word_vectors` setting, or an allowed model. None learns them from the tables.
     word_vectors: str | None = None
     #: How much of a word's vector is its spelling. The rest is fastText's.
-    spelling: float | None = bounded(None, 0, 1)
+    spelling: Annotated[float | None, (0, 1)] = None
     #: Scales the penalty on distorting cosines. 0 leaves the paper's losses alone.
-    geometry: float = bounded(1.0, 0, 100)
+    geometry: Annotated[float, (0, 100)] = 1.0
     aggregator: Literal["sif", "average", "lstm"] = "sif"
     classifier: Literal["difference", "concatenation"] = "difference"
     model: str = DEFAULT_ENCODER
@@ -86,7 +69,7 @@ class LinkerOptions:
 
     model: Literal["bootleg", "ned_base"] = "bootleg"
     encoder: str = DEFAULT_ENCODER
-    layers: int | None = bounded(None, 1, 48)
+    layers: Annotated[int | None, (1, 48)] = None
     types: bool = True
     relations: bool = True
     masking: bool = True
@@ -95,12 +78,12 @@ class LinkerOptions:
     #: Whether training makes weak labels.
     refine: bool = True
     #: How many altered copies of each text refinement and guiding learn from.
-    swaps: int | None = bounded(None, 0, 20)
-    epochs: int | None = bounded(None, 1, 100)
+    swaps: Annotated[int | None, (0, 20)] = None
+    epochs: Annotated[int | None, (1, 100)] = None
     #: Bounds the time and memory of training. Labels beyond it still count towards the prior.
-    max_words: int = bounded(600_000, 1000, 20_000_000)
-    examples: int | None = bounded(None, 0, 200_000)
-    seed: int = bounded(0, 0, 2**31 - 1)
+    max_words: Annotated[int, (1000, 20_000_000)] = 600_000
+    examples: Annotated[int | None, (0, 200_000)] = None
+    seed: Annotated[int, (0, 2**31 - 1)] = 0
 
 
 @dataclass(frozen=True)
@@ -114,12 +97,12 @@ def parse_match_options(methods: list[str], given: dict[str, Any]) -> MatchOptio
     """Which keys there are depends on the methods."""
     known: list[str] = []
     for method in methods:
-        known += _names(Recipe) if method in TRAINED else []
-        known += ["exact"] if method in LEXICAL else _names(SearchOptions)
-    _require_known(given, [*dict.fromkeys(known), *_names(Sharding)])
+        known += declared_types(Recipe) if method in TRAINED else []
+        known += ["exact"] if method in LEXICAL else declared_types(SearchOptions)
+    require_known(given, [*dict.fromkeys(known), *declared_types(Sharding)])
 
     def part(declared: type) -> dict[str, Any]:
-        return {name: given[name] for name in _names(declared) if name in given}
+        return {name: given[name] for name in declared_types(declared) if name in given}
 
     recipes, trained = {}, [method for method in methods if method in TRAINED]
     for method in trained:
@@ -135,8 +118,7 @@ def parse_match_options(methods: list[str], given: dict[str, Any]) -> MatchOptio
 
 
 def parse_recipe(method: str, given: dict[str, Any]) -> Recipe:
-    if method not in TRAINED:
-        raise InputError(f'unknown embedding method "{method}"', f"The methods are: {', '.join(TRAINED)}.")
+    require_trained(method)
     recipe = parse_options(Recipe, given)
     for name in sorted(given.keys() - TRAINED[method]):
         raise InputError(
@@ -149,47 +131,3 @@ def parse_recipe(method: str, given: dict[str, Any]) -> Recipe:
             "Use it with autoencoder, ctt, ctt_cosine or hybrid.",
         )
     return recipe
-
-
-def parse_options(declared: type[T], given: dict[str, Any]) -> T:
-    """A field may be a bool, int, float, str or Literal, a list or an object of those, or a union of any."""
-    _require_known(given, _names(declared))
-    hints = get_type_hints(declared) if given else {}
-    ranges = {option.name: option.metadata.get("range") for option in fields(declared)}  # type: ignore[arg-type]
-    for name, value in given.items():
-        if not _fits(value, hints[name]):
-            raise InputError(f'option "{name}" must be {_wanted(hints[name])}, not {json.dumps(value)}')
-        if (limits := ranges[name]) and value is not None and not limits[0] <= value <= limits[1]:
-            raise InputError(f'option "{name}" must be from {limits[0]} to {limits[1]}, not {value}')
-    return declared(**given)
-
-
-def _names(declared: type) -> list[str]:
-    return [option.name for option in fields(declared)]
-
-
-def _require_known(given: dict[str, Any], known: list[str]) -> None:
-    for name in given:
-        if name not in known:
-            raise InputError(f'unknown option "{name}"', f"The options here are: {', '.join(known)}.")
-
-
-def _fits(value: Any, hint: Any) -> bool:
-    origin, members = get_origin(hint), get_args(hint)
-    if origin is Literal:
-        return value in members
-    if origin in (list, dict):
-        parts = value.values() if isinstance(value, dict) else value
-        return type(value) is origin and all(_fits(part, members[-1]) for part in parts)
-    if members:
-        return any(_fits(value, member) for member in members)
-    return type(value) is hint or (hint is float and type(value) is int)
-
-
-def _wanted(hint: Any) -> str:
-    origin, members = get_origin(hint), get_args(hint)
-    if origin is Literal:
-        return "one of " + ", ".join(map(json.dumps, members))
-    if origin in (list, dict):
-        return f"{'a list' if origin is list else 'an object'} in which each value is {_wanted(members[-1])}"
-    return " or ".join(map(_wanted, members)) or _KINDS.get(hint, "null")

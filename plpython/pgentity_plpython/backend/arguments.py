@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from pgentity_engine.protocol.errors import InputError
 from pgentity_engine.protocol.settings import require_within
-from pgentity_engine.protocol.wire import to_json
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -49,9 +48,3 @@ def fraction(name: str, value: Any) -> float:
     if type(value) not in (int, float) or not 0 <= value <= 1:
         raise InputError(f"{name} must be from 0 to 1, not {'NULL' if value is None else value}")
     return value
-
-
-def options_object(value: Any) -> dict[str, Any]:
-    if value is not None and not isinstance(value, dict):
-        raise InputError(f"options must be a JSON object, not {to_json(value)}")
-    return value or {}

@@ -6,12 +6,14 @@ from itertools import chain, islice
 
 from pgentity_engine.protocol.errors import InputError
 from pgentity_engine.protocol.interval import Interval
+from pgentity_engine.protocol.methods import METHODS, require_trained
+from pgentity_engine.protocol.option_checks import options_object
 from pgentity_engine.protocol.settings import require_within
 from pgentity_engine.protocol.wire import to_json
 from pgentity_plpython import models
-from pgentity_plpython.backend.arguments import limit_length, options_object
+from pgentity_plpython.backend.arguments import limit_length
 from pgentity_plpython.embedding.vector_column import VectorColumn, build_index, places
-from pgentity_plpython.matching.dense import RESERVED, TRAINED, trained_columns
+from pgentity_plpython.matching.dense import trained_columns
 from pgentity_plpython.models import store, versions
 from pgentity_plpython.tables import Table, record_of, records_at_once
 
@@ -41,9 +43,8 @@ def train_embedder(
     columns: list[str] | None,
     options: Any,
 ) -> Iterator[list[str]]:
-    if method not in TRAINED:
-        raise InputError(f'unknown embedding method "{method}"', f"The methods are: {', '.join(TRAINED)}.")
-    if name in RESERVED or "+" in (name or "") or (name and name != name.strip()):
+    method = require_trained(method)
+    if name in METHODS or "+" in (name or "") or (name and name != name.strip()):
         raise InputError(
             f'an embedder cannot be called "{name}"',
             "It must not be a method's name, hold a +, or start or end with a space.",

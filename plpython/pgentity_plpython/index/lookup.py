@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 
 from pgentity_engine.protocol.errors import InputError
-from pgentity_engine.protocol.wire import to_json
+from pgentity_engine.protocol.option_checks import LookupOptions, parse_options
 from pgentity_plpython.backend.arguments import limit_pairs, limit_text, neighbour_count, optional_number
 from pgentity_plpython.index import queries
 from pgentity_plpython.index.backlog import Backlog
@@ -35,7 +35,7 @@ _VISIBLE_ROWS = 2000
 def block_lookup(
     session: Session, index_name: str | None, record: str | None, is_json: bool, k: Any, min_score: Any
 ) -> Iterator[list[str]]:
-    search = _Search(StoredIndex(session, index_name), k, min_score, {})
+    search = _Search(StoredIndex(session, index_name), k, min_score, exact=False)
     if record is not None:
         limit_text(session, "record", record)
         convert = queries.from_json if is_json else queries.from_text
@@ -56,8 +56,12 @@ def block_by_index(
     options: dict[str, Any],
     **others: Any,
 ) -> Iterator[list[str]]:
-    name = _index_name(options, method, others)
-    search = _Search(StoredIndex(session, name), k, min_score, options)
+    chosen = parse_options(LookupOptions, options)
+    if method != "auto":
+        raise InputError(f'a block index holds what method auto learned, and cannot serve "{method}"')
+    for argument in (argument for argument, value in others.items() if value is not None):
+        raise InputError(f"{argument} cannot be used with a block index", "Leave out one or the other.")
+    search = _Search(StoredIndex(session, name := chosen.index), k, min_score, chosen.exact)
     left, right, source = as_table(session, left_table, "left_table"), search.source.table, search.source
     if as_table(session, right_table, "right_table").oid != right.oid:
         raise InputError(f'block index "{name}" is on "{right.name}", which must be the right_table')
@@ -75,24 +79,10 @@ def block_by_index(
     return search.run(list(zip(spool.strings("left.key"), spool.strings("left.record"), strict=True)))
 
 
-def _index_name(options: dict[str, Any], method: str | None, others: dict[str, Any]) -> str:
-    for option, value in options.items():
-        if option not in ("index", "exact"):
-            raise InputError(f'unknown option "{option}"', "The options here are: index, exact.")
-        if type(value) is not (str if option == "index" else bool):
-            wanted = "a string" if option == "index" else "true or false"
-            raise InputError(f'option "{option}" must be {wanted}, not {to_json(value)}')
-    if method != "auto":
-        raise InputError(f'a block index holds what method auto learned, and cannot serve "{method}"')
-    for argument in (name for name, value in others.items() if value is not None):
-        raise InputError(f"{argument} cannot be used with a block index", "Leave out one or the other.")
-    return options["index"]
-
-
 class _Search:
     """The index proposes keys, and only what the caller then reads from the table is scored."""
 
-    def __init__(self, index: StoredIndex, k: Any, min_score: Any, options: dict[str, Any]) -> None:
+    def __init__(self, index: StoredIndex, k: Any, min_score: Any, exact: bool) -> None:
         self.index, self.source, self._session = index, index.source(), index.session
         self._backlog = Backlog(index, self.source, one_snapshot=not self._session.writes)
         self._delta = self._backlog.news.delta
@@ -107,7 +97,7 @@ class _Search:
             "k": k,
             "methods": ["auto"],
             "min_score": optional_number("min_score", min_score),
-            "options": {"exact": options.get("exact", False)},
+            "options": {"exact": exact},
             "left": side,
             "right": side,
         }

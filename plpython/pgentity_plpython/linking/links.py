@@ -5,8 +5,8 @@ from __future__ import annotations
 import json
 
 from pgentity_engine.protocol.errors import InputError
+from pgentity_engine.protocol.option_checks import options_object
 from pgentity_plpython import models
-from pgentity_plpython.backend.arguments import options_object
 from pgentity_plpython.linking.inputs import copy_inputs, copy_text, copy_texts, link_limits
 from pgentity_plpython.tables import Table
 

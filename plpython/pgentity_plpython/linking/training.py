@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from pgentity_engine.protocol.errors import InputError
+from pgentity_engine.protocol.option_checks import options_object
 from pgentity_engine.protocol.wire import to_json
 from pgentity_plpython import models
-from pgentity_plpython.backend.arguments import fraction, options_object
+from pgentity_plpython.backend.arguments import fraction
 from pgentity_plpython.linking.inputs import copy_input, copy_inputs
 from pgentity_plpython.linking.links import KIND, linker_name
 from pgentity_plpython.models import store

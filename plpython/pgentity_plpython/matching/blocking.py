@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from pgentity_engine.protocol.errors import InputError
-from pgentity_plpython.backend.arguments import limit_pairs, neighbour_count, optional_number, options_object
+from pgentity_engine.protocol.methods import is_scored
+from pgentity_engine.protocol.option_checks import options_object
+from pgentity_plpython.backend.arguments import limit_pairs, neighbour_count, optional_number
 from pgentity_plpython.matching.dense import Methods
 from pgentity_plpython.matching.sides import Side, take_reading, two_sides
 from pgentity_plpython.tables import Table, as_table
@@ -58,7 +60,7 @@ def _block(
     labels: Table | str | None,
 ) -> Iterator[list[str]]:
     k, min_score = neighbour_count(session, k), optional_number("min_score", min_score)
-    if labels is not None and methods.names != ["auto"] and len(methods.names) == 1:
+    if labels is not None and not is_scored(methods.names):
         raise InputError(
             f'labels refit the ranker, which method "{methods.names[0]}" does not use', "Use auto."
         )

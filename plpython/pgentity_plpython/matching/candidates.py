@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from pgentity_engine.protocol.option_checks import options_object
 from pgentity_plpython import models
-from pgentity_plpython.backend.arguments import options_object
 from pgentity_plpython.matching import blocking
 from pgentity_plpython.matching.sides import READING, setting_of
 from pgentity_plpython.tables import Table, as_table

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from pgentity_engine.protocol.errors import Error, InputError
+from pgentity_engine.protocol.methods import LEXICAL, METHODS, TRAINED, VECTOR
 from pgentity_plpython import models
 from pgentity_plpython.embedding.vector_column import (
     fingerprints,
@@ -23,10 +24,6 @@ if TYPE_CHECKING:
     from pgentity_plpython.matching.sides import Side
     from pgentity_plpython.tables import Column, Table
 
-TRAINED = ("sif", "autoencoder", "seq2seq", "trans_encoder", "ctt", "ctt_cosine", "sbert", "hybrid")
-#: Any other method is the name of a stored embedder.
-RESERVED = ("auto", "lexical", *TRAINED, "vector")
-
 # A vector of no dimensions, in pgvector's binary form.
 _NO_VECTOR = "pg_catalog.decode('00000000', 'hex')"
 
@@ -37,11 +34,11 @@ class Methods:
     def __init__(self, session: Session, method: str | None) -> None:
         self.session = session
         self.names = list(dict.fromkeys(name.strip() for name in (method or "").split("+")))
-        self.embedders = {name: self._find(name) for name in self.names if name not in RESERVED}
+        self.embedders = {name: self._find(name) for name in self.names if name not in METHODS}
 
     @property
     def is_dense(self) -> bool:
-        return not {"auto", "lexical"}.issuperset(self.names)
+        return not set(LEXICAL).issuperset(self.names)
 
     @property
     def trains(self) -> bool:
@@ -49,13 +46,13 @@ class Methods:
 
     def _find(self, name: str) -> models.Model:
         if not models.exists(self.session, name):
-            known = ", ".join([*RESERVED, *models.names(self.session, "embedder")])
+            known = ", ".join([*METHODS, *models.names(self.session, "embedder")])
             raise InputError(f'unknown method "{name}"', f"The methods are: {known}.")
         return models.find(self.session, name, "embedder")
 
     def default_columns(self, table: Table) -> list[str] | None:
         """What a method on its own reads, when that is not simply every column."""
-        if self.names == ["vector"]:
+        if self.names == [VECTOR]:
             return [_vector_column(table, []).name]
         if len(self.names) == 1 and self.embedders:
             return trained_columns(table, self.embedders[self.names[0]])
@@ -66,7 +63,7 @@ class Methods:
         stored = {name: f"stored{number}" for number, name in enumerate(self.embedders)}
         given = []
         for side in sides:
-            if "vector" in self.names:
+            if VECTOR in self.names:
                 given.append((side.table, self._add_given(side)))
             for name, field in stored.items():
                 if current := self._current_sql(side, self.embedders[name]):
@@ -81,7 +78,7 @@ class Methods:
         side.fields["vector"] = f"COALESCE({vector}, {_NO_VECTOR})"
         # Rows are copies of each other only if their vectors are too.
         side.fields["variant"] = f"COALESCE(pg_catalog.encode(pg_catalog.sha224({vector}), 'base64'), '')"
-        if self.names == ["vector"]:
+        if self.names == [VECTOR]:
             side.columns, side.fields["record"] = [column], "''::pg_catalog.text"
         else:
             others = [it for it in side.columns if it is not column]

@@ -6,6 +6,7 @@ from itertools import accumulate
 
 from pgentity_engine.protocol.errors import InputError
 from pgentity_engine.protocol.estimates import estimated_recalls
+from pgentity_engine.protocol.methods import VECTOR
 from pgentity_plpython.backend.arguments import fraction, whole_number
 from pgentity_plpython.backend.reply import as_row
 from pgentity_plpython.matching.blocking import copy_task
@@ -86,7 +87,7 @@ def suggest_k(
     """
     target, k = fraction("target_recall", target_recall), whole_number("max_k", max_k, 1, _LARGEST_MAX_K)
     methods = Methods(session, method)
-    if methods.names == ["vector"]:
+    if methods.names == [VECTOR]:
         raise InputError('suggest_k judges pairs by their text, which method "vector" does not read')
     sides, spool = two_sides(session, left_table, right_table, reading, methods), session.spool()
     # Pairs beyond max_k show what even that leaves out.

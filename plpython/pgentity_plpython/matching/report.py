@@ -7,6 +7,7 @@ from itertools import accumulate, zip_longest
 
 from pgentity_engine.protocol.errors import InputError
 from pgentity_engine.protocol.estimates import estimated_recalls, expected_match
+from pgentity_engine.protocol.methods import is_scored
 from pgentity_engine.protocol.wire import SEPARATOR, to_json
 from pgentity_plpython.matching.candidates import origin
 from pgentity_plpython.matching.clustering import cluster
@@ -101,7 +102,7 @@ def report(
         facts["by_k"] = [(k, count, recall) for k, count, _, recall in recalls(table, known, same) if k]
     else:
         # Only the ranker's scores are probabilities.
-        ranked = (method := str(noted.get("method", "auto"))) == "auto" or "+" in method
+        ranked = is_scored(str(noted.get("method", "auto")).split("+"))
         expected = dict.fromkeys((row["rank"] for row in ranks), 0.0)
         for level in levels:
             expected[level["rank"]] += level["pairs"] * expected_match(level["score"], level["rank"])
