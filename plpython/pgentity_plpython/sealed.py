@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any, TypeVar
 
-    from pgentity_plpython.backend.session import Session
+    from pgentity_plpython.session import Session
 
     T = TypeVar("T")
 

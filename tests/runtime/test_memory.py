@@ -10,7 +10,8 @@ import pytest
 from invented import load_firms
 from pgentity_engine.protocol import cgroups, wire
 from pgentity_engine.runtime import memory
-from pgentity_engine.runtime.pool import Caller, Pool, Worker
+from pgentity_engine.runtime.pool import Pool
+from pgentity_engine.runtime.state import Caller, Worker
 from servers import configured, engine_processes, gone, retire_workers
 
 MB = 1 << 20

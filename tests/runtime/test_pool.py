@@ -13,8 +13,8 @@ import pytest
 from invented import load_firms
 from pgentity_engine.core import job
 from pgentity_engine.protocol import interval
-from pgentity_engine.runtime.pool import Caller, Worker
-from pgentity_engine.runtime.scheduling import is_polite, place, turns
+from pgentity_engine.runtime.scheduling import has_low_priority, place, turns
+from pgentity_engine.runtime.state import Caller, Worker
 from servers import configured, engine_processes, eventually, gone, retire_workers
 from workload import QUERIES, Call, results
 
@@ -232,5 +232,7 @@ def test_lanes_take_turns():
 
 def test_linking_gives_way_only_while_look_ups_wait():
     link, look_up = caller("linker"), caller("index")
-    assert is_polite(link, [link, look_up]) and is_polite(caller("index", quick=False), [])
-    assert not is_polite(link, [link, caller("linker")]) and not is_polite(look_up, [link, look_up])
+    assert has_low_priority(link, [link, look_up]) and has_low_priority(caller("index", quick=False), [])
+    assert not has_low_priority(link, [link, caller("linker")]) and not has_low_priority(
+        look_up, [link, look_up]
+    )

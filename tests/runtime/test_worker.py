@@ -28,10 +28,10 @@ def serve(tmp_path, monkeypatch):
     def run(work, with_job=False):
         monkeypatch.setattr(worker, "perform", lambda operation, call: work(call.job) if with_job else work())
         spools = [wire.Spool.create(str(tmp_path)) for _ in range(2)]
-        spools[0].write("arguments", b"{}")
-        request = {"operation": "", "quick": False, "polite": False, "models": [], "version": __version__}
+        spools[0].write("request", b"{}")
+        submission = {"operation": "", "quick": False, "low_priority": False, "models": []}
         files = [caller.fileno(), *(spool.file for spool in spools)]
-        wire.send(pool, request | {"settings": settings.defaults()}, files)
+        wire.send(pool, submission | {"settings": settings.defaults(), "version": __version__}, files)
         serving.serve()
         return wire.receive(pool)[0]
 

@@ -12,6 +12,7 @@ from pgentity.local.progress import Progress
 from pgentity_engine.core.job import Job
 from pgentity_engine.protocol import settings
 from pgentity_engine.protocol.errors import Error, InputError
+from pgentity_engine.protocol.messages import Settings
 from pgentity_engine.protocol.wire import Spool
 
 _TICK_SECONDS = 0.2
@@ -32,14 +33,16 @@ class _WatchedJob(Job):
 class Engine:
     def __init__(self, changes: list[str], progress: Progress) -> None:
         """`changes` are settings, as NAME=VALUE."""
-        self._progress, self.settings = progress, settings.defaults()
-        known = [name for name in self.settings if name not in _OF_THE_POOL]
+        changed: Any = {}
+        known = [name for name in settings.defaults() if name not in _OF_THE_POOL]
         for name, _, value in (change.partition("=") for change in changes):
             if name not in known:
                 raise InputError(f'unknown setting "{name}"', f"The settings here are: {', '.join(known)}.")
-            self.settings[name] = settings.parse(name, value)
+            changed[name] = settings.parse(name, value)
+        self._progress = progress
+        self.settings: Settings = settings.defaults() | changed
 
-    def perform(self, operation: str, arguments: dict[str, Any], inputs: Spool, outputs: Spool) -> None:
+    def perform(self, operation: str, request: object, inputs: Spool, outputs: Spool) -> None:
         """Any model that the operation needs must be in `inputs`."""
 
         done: Future[None] = Future()
@@ -51,7 +54,7 @@ class Engine:
             job = _WatchedJob(
                 self.settings, self._progress.notice, abort=done.set_exception, watcher=self._progress
             )
-            perform(operation, Call(arguments, inputs, outputs, job, lambda digest: None, {}))
+            perform(operation, Call(request, inputs, outputs, job, lambda digest: None, {}))
 
         start_up.prepare()
         self._progress.show("preparing")

@@ -11,7 +11,7 @@ from pgentity.local.formats import BATCH_ROWS, Batch, Reader, plain_heading
 from pgentity.local.progress import Progress
 from pgentity_engine.protocol.errors import InputError
 from pgentity_engine.protocol.wire import SEPARATOR, Spool
-from pgentity_plpython.backend.session import Session
+from pgentity_plpython.session import Session
 from pgentity_plpython.tables import LONGEST_VALUE, Column, Table, condensed
 from pgentity_plpython.tables.rendering import Renderer
 

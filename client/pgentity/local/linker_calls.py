@@ -13,11 +13,13 @@ from typing import Any
 from pgentity.local import start_up
 from pgentity.local.file_table import FileTable
 from pgentity.local.session import LocalSession
+from pgentity_engine.protocol import operations
 from pgentity_engine.protocol.errors import Error, InputError
 from pgentity_engine.protocol.option_checks import options_object
+from pgentity_engine.protocol.requests import Facts, LinkRequest, TrainLinkerRequest
 from pgentity_engine.protocol.wire import Spool
-from pgentity_plpython.backend.reply import Reply
-from pgentity_plpython.linking.inputs import COLUMNS, TEXTS_AT_ONCE, copy_input, link_limits
+from pgentity_plpython.linking.inputs import COLUMNS, TEXTS_AT_ONCE, check_limits, copy_input
+from pgentity_plpython.session import Reply
 from pgentity_plpython.tables import Column, Table
 
 
@@ -43,16 +45,17 @@ class LinkerFile:
 
         return digest_of([self._data])
 
-    def chunks(self, session: Any) -> Iterator[bytes]:
+    def chunks(self, session: object) -> Iterator[bytes]:
         yield self._data
 
 
-def train(session: LocalSession, inputs: dict[str, str], options: Any) -> Reply:
+def train(session: LocalSession, inputs: dict[str, str], options: Any) -> Reply[Facts]:
     if "mentions" in inputs and "documents" not in inputs:
         raise InputError("--mentions needs --documents, the texts that the mentions lie in")
     options, spool = options_object(options), session.spool()
     tables = {role: _copy_input(session, spool, role, name) for role, name in inputs.items()}
-    return session.run("train_linker", {"tables": tables, "options": options}, spool)
+    request = TrainLinkerRequest(tables=tables, options=options, functions={})
+    return session.run(operations.TRAIN_LINKER, request, spool)
 
 
 def link(
@@ -64,7 +67,8 @@ def link(
     top: int,
 ) -> Iterator[list[str]]:
     """`texts` is one text, or a table with its key and its column of texts."""
-    limits, spool = link_limits(min_score, top), session.spool()
+    check_limits(min_score, top)
+    spool = session.spool()
     tables = {"mentions": _copy_input(session, spool, "mentions", mentions, "entity_id")} if mentions else {}
     if isinstance(texts, str):
         spool.write_strings("source.key", ["1"])
@@ -72,9 +76,8 @@ def link(
     else:
         table, key, column = texts
         table.copy(spool, "source", {"text": _text(table, column)}, key, TEXTS_AT_ONCE)
-    return session.run(
-        "link", {**limits, "tables": tables, "linker": linker.digest}, spool, models=[linker]
-    ).rows()
+    request = LinkRequest(linker=linker.digest, tables=tables, min_score=min_score, top=top, options={})
+    return session.run(operations.LINK, request, spool, models=[linker]).rows()
 
 
 def _copy_input(session: LocalSession, spool: Spool, role: str, name: str, unread: str = "") -> list[str]:

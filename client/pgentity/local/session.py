@@ -7,27 +7,22 @@ from argparse import Namespace
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any
 
 from pgentity.local.engine import Engine
 from pgentity.local.file_table import FileTable
 from pgentity.local.formats import looks_like_file, open_file
 from pgentity.local.progress import Progress
 from pgentity_engine.protocol.errors import Error, InputError
+from pgentity_engine.protocol.requests import Operation, Request, Summary
 from pgentity_engine.protocol.wire import Spool
-from pgentity_plpython.backend.reply import Reply
+from pgentity_plpython.backend.reply import SpooledReply
 from pgentity_plpython.matching.candidates import KeptTable
+from pgentity_plpython.session import Fetchable, Reply
 from pgentity_plpython.tables.target import Target
 
 if TYPE_CHECKING:
     from pgentity.local.database import Database
-
-
-class Model(Protocol):
-    @property
-    def digest(self) -> str: ...
-
-    def chunks(self, session: Any) -> Iterator[bytes]: ...
 
 
 class LocalSession:
@@ -101,21 +96,21 @@ class LocalSession:
 
     def run(
         self,
-        operation: str,
-        arguments: dict[str, Any],
+        operation: Operation[Request, Summary],
+        request: Request,
         inputs: Spool,
         *,
         quick: bool = False,
-        models: Sequence[Model] = (),
-    ) -> Reply:
+        models: Sequence[Fetchable] = (),
+    ) -> Reply[Summary]:
         self.vet(inputs)
         for model in models:
             for chunk in model.chunks(self):
                 inputs.write(model.digest, chunk)
         outputs = self.spool()
-        self._engine.perform(operation, arguments, inputs, outputs)
+        self._engine.perform(operation, request, inputs, outputs)
         self.progress.show("writing")
-        return Reply(outputs)
+        return SpooledReply(outputs)
 
 
 @contextmanager

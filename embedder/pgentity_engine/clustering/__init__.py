@@ -9,6 +9,7 @@ from pgentity_engine.clustering.linkage import Links, agglomerate, match
 from pgentity_engine.clustering.naming import inherit, name_clusters
 from pgentity_engine.core.call import Call
 from pgentity_engine.protocol.errors import InputError
+from pgentity_engine.protocol.requests import ClusterRequest, ClusterSummary
 from pgentity_engine.protocol.wire import Spool
 
 _SIDES = ("left", "right")
@@ -18,8 +19,8 @@ _ROUNDING = 1e-5
 _NULL = b"\xff"
 
 
-def cluster(call: Call) -> list[list[int]]:
-    """Returns the sizes of cluster that occur, and how many there are of each.
+def cluster(call: Call[ClusterRequest]) -> ClusterSummary:
+    """Returns a row for each key, with its cluster.
 
     Nodes are the left keys and then the right keys, each in order, so that row order has no say.
     """
@@ -45,7 +46,8 @@ def cluster(call: Call) -> list[list[int]]:
         held = [before.get(node) for node in zip(sides, keys, strict=True)]
         names = name_clusters(names, inherit(firsts[clusters], held), firsts, set(before.values()))
     call.return_rows(sides, keys, np.array(names, object)[clusters].tolist(), sizes[clusters])
-    return [it.tolist() for it in np.unique(sizes, return_counts=True)]
+    sizes, counts = np.unique(sizes, return_counts=True)
+    return ClusterSummary(sizes=sizes.tolist(), counts=counts.tolist())
 
 
 def _number(spool: Spool, sides: Sequence[str]) -> tuple[list[str], list[np.ndarray]]:

@@ -9,7 +9,7 @@ from pgentity_engine.core.job import Job
 from pgentity_engine.core.literals import Column, array_literal
 from pgentity_engine.core.stored import Stored
 from pgentity_engine.protocol.errors import Error
-from pgentity_engine.protocol.wire import Spool
+from pgentity_engine.protocol.wire import ModelHeader, Spool
 
 T = TypeVar("T")
 Request = TypeVar("Request", covariant=True)
@@ -50,7 +50,7 @@ class Call(Generic[Request]):
         chunks = [data[start : start + _CHUNK_BYTES] for start in range(0, len(data), _CHUNK_BYTES)]
         for chunk in chunks:
             self.output.write("model", chunk)
-        self.output.write_strings("model.about", [digest_of(chunks), str(model.format)])
+        ModelHeader(digest_of(chunks), model.format).write(self.output)
 
     def return_rows(self, *columns: Column) -> None:
         """Appends rows to the result, given as columns of equal length."""

@@ -4,11 +4,12 @@ import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
-from pgentity_engine.protocol import settings as defaults
 from pgentity_engine.protocol.errors import Error
 from pgentity_engine.protocol.interval import Interval
+from pgentity_engine.protocol.messages import Settings
+from pgentity_engine.protocol.settings import defaults
 from pgentity_engine.protocol.wire import Spool
 
 T = TypeVar("T")
@@ -18,7 +19,7 @@ T = TypeVar("T")
 class Job:
     """A cancel kills a long job's worker, so jobs never poll for one."""
 
-    settings: dict[str, Any] = field(default_factory=defaults.defaults)
+    settings: Settings = field(default_factory=defaults)
     #: Tells the user something at once. In SQL this is a NOTICE.
     notice: Callable[[str], None] = lambda message: None
     #: Where downloaded models go. None leaves the choice to Hugging Face.

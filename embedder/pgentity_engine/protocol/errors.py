@@ -1,5 +1,9 @@
 """Errors that are meant for the user, each with the SQLSTATE that it is raised under."""
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from pgentity_engine.protocol.messages import ErrorFields
+
 
 class Error(Exception):
     """A fault that the user can act on, worded like PostgreSQL's own errors."""
@@ -11,7 +15,7 @@ class Error(Exception):
         self.hint = hint
         self.sqlstate = sqlstate or self.sqlstate
 
-    def fields(self) -> dict[str, str | None]:
+    def fields(self) -> "ErrorFields":
         """The arguments that rebuild this error on the far side of a socket."""
         return {"message": str(self), "hint": self.hint, "sqlstate": self.sqlstate}
 

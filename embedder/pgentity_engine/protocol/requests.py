@@ -3,10 +3,20 @@
 Rows go beside a request, in a spool. Backends import this only to check types.
 """
 
-from typing import Any, NotRequired, TypedDict
+from collections.abc import Mapping
+from typing import Any, Generic, NotRequired, TypedDict, TypeVar
+
+Request = TypeVar("Request", bound=Mapping[str, object])
+Summary = TypeVar("Summary")
 
 #: As the user gave them. The engine checks them with options.py.
 Options = dict[str, Any]
+#: A summary that is shown to the user as it is, such as that of a trained model.
+Facts = Mapping[str, Any]
+
+
+class Operation(str, Generic[Request, Summary]):
+    """The name of an operation, with the types of its request and its summary. operations.py lists them."""
 
 
 class TableDescription(TypedDict):
@@ -94,6 +104,12 @@ class ClusterRequest(TypedDict):
     same_table: bool
     min_score: float
     one_to_one: bool
+
+
+class ClusterSummary(TypedDict):
+    #: The sizes of cluster that occur, and how many clusters there are of each.
+    sizes: list[int]
+    counts: list[int]
 
 
 class TrainEmbedderRequest(TypedDict):

@@ -11,38 +11,41 @@ from pgentity_engine.protocol.errors import InputError
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any
+    from typing import Any, Literal
+
+    from pgentity_engine.protocol.messages import Settings
+
+    Limit = Literal["max_k", "max_columns", "max_text_length", "max_pairs"]
 
 DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 PROGRESS_SECONDS = 5.0
 
-#: What a call may ask for, by default and at the very most.
-LIMITS = {
-    "max_k": (100_000, 10_000_000),
-    "max_columns": (500, 1600),
-    "max_text_length": (5_000_000, 250_000_000),
-    "max_pairs": (1_000_000_000, 10**13),
-}
 _RANGES = {
     "threads": (1, 1024),
     "workers": (2, 64),
     "memory_mb": (0, 1 << 30),
     "spool_mb": (0, 1 << 30),
     "ray_min_rows": (1, 10**13),
-    **{name: (1, most) for name, (_, most) in LIMITS.items()},
+    "max_k": (1, 10_000_000),
+    "max_columns": (1, 1600),
+    "max_text_length": (1, 250_000_000),
+    "max_pairs": (1, 10**13),
 }
 # The other half is PostgreSQL's: a quarter of the whole is usual for shared buffers alone.
 _MEMORY_MB = cgroups.usable_memory() // 2 >> 20
 
 
-def defaults() -> dict[str, Any]:
+def defaults() -> Settings:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     return {
         "threads": cores,
         "workers": 3,
         "memory_mb": _MEMORY_MB,
         "spool_mb": 100_000,
-        **{name: usual for name, (usual, _) in LIMITS.items()},
+        "max_k": 100_000,
+        "max_columns": 500,
+        "max_text_length": 5_000_000,
+        "max_pairs": 1_000_000_000,
         "device": "auto",
         "ranker": "",
         "allowed_models": [DEFAULT_ENCODER],
@@ -54,7 +57,7 @@ def defaults() -> dict[str, Any]:
     }
 
 
-def require_within(settings: dict[str, Any], name: str, amount: int, what: str) -> None:
+def require_within(settings: Settings, name: Limit, amount: int, what: str) -> None:
     """`what` has a {} for the amount, which is past the limit."""
     if amount > settings[name]:
         # The last, as a table's name may have one too.
@@ -87,7 +90,7 @@ def parse(name: str, value: str) -> Any:
         for path in _parse_list(name, value):
             if not (os.path.isabs(path) and path.endswith((".bin", ".vec")) and os.path.isfile(path)):
                 raise InputError(f'"{path}" is not the full path of a .bin or .vec file on the server')
-    if isinstance(defaults()[name], list):
+    if isinstance(defaults().get(name), list):
         return _parse_list(name, value)
     return value
 

@@ -13,7 +13,7 @@ from pgentity_engine.protocol.settings import how_to_raise
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Container, Iterable, Iterator, Sequence
+    from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
     from typing import Any
 
 #: Separates the values of a record.
@@ -31,8 +31,8 @@ _RESERVE_BYTES, _RESERVE_SHARE = 1 << 30, 0.05
 _SMALL_SPOOL = 1 << 20
 
 
-def send(peer: socket.socket, message: dict[str, Any], files: Sequence[int] = ()) -> None:
-    """Sends a message, and with it any open files."""
+def send(peer: socket.socket, message: Mapping[str, object], files: Sequence[int] = ()) -> None:
+    """Sends one of those in messages.py, and with it any open files."""
     body = json.dumps(message).encode()
     whole = _packed(len(body)) + body
     rights = [(socket.SOL_SOCKET, socket.SCM_RIGHTS, b"".join(map(_packed, files)))] if files else []
@@ -41,7 +41,7 @@ def send(peer: socket.socket, message: dict[str, Any], files: Sequence[int] = ()
         peer.sendall(rest)
 
 
-def receive(peer: socket.socket) -> tuple[dict[str, Any], list[int]]:
+def receive(peer: socket.socket) -> tuple[Any, list[int]]:
     """Waits for one message and its files. Raises ConnectionError if the peer has gone, even in mid-word."""
     start, rights, _, _ = peer.recvmsg(_INT, socket.CMSG_LEN(_MOST_FILES * _INT))
     files = [file for _, _, packed in rights for file in memoryview(packed).cast("i")]
@@ -76,6 +76,20 @@ def _read(peer: socket.socket, size: int) -> bytes:
             raise ConnectionResetError("the peer closed the connection")
         data += part
     return data
+
+
+class ModelHeader:
+    """What is written to a spool beside the chunks of a trained model."""
+
+    def __init__(self, digest: str, format: int | str) -> None:
+        self.digest, self.format = digest, int(format)
+
+    def write(self, spool: Spool) -> None:
+        spool.write_strings("model.about", [self.digest, str(self.format)])
+
+    @classmethod
+    def read(cls, spool: Spool) -> ModelHeader:
+        return cls(*spool.strings("model.about"))
 
 
 class Spool:

@@ -9,7 +9,7 @@ from pgentity_engine.core.job import Job
 from pgentity_engine.ray.address import approach
 
 
-def describe(call: Call) -> dict[str, str]:
+def describe(call: Call[object]) -> dict[str, str]:
     package = require_one_faiss()
     from pgentity_engine.matching.retrieval.vector_search.exact import (
         choose_search,  # A double install may not even import.

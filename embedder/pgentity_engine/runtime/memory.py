@@ -3,16 +3,13 @@
 Under systemd or Kubernetes, one such kill stops the whole service, and PostgreSQL with it.
 """
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import psutil
 
 from pgentity_engine.protocol import cgroups
 from pgentity_engine.protocol.errors import Error
 from pgentity_engine.protocol.settings import how_to_raise
-
-if TYPE_CHECKING:
-    from pgentity_engine.runtime.pool import Worker
 
 # The rest of a control group is left for its file cache, and for what grows between two looks.
 _FULLEST = 0.9
@@ -44,20 +41,3 @@ def shortage(used: int, memory_mb: int, groups: list[cgroups.Group]) -> Shortage
             hint = "Raise the limit of its container or service, or lower shared_buffers or work_mem."
             found.append(Shortage(group.used() - int(limit * _FULLEST), Error(message, hint, "53200")))
     return max(found, key=lambda shortage: shortage.excess)
-
-
-def giving_way(excess: int, spare: list["Worker"], working: list["Worker"]) -> list["Worker"]:
-    """The workers to stop. A job fails only if the spare workers are not enough.
-
-    Then it is the job that has grown the most, and not the worker that was largest to begin with.
-    """
-    chosen, spared = [], sum(worker.size for worker in spare)
-    for worker in sorted(working, key=lambda worker: worker.size_before_job - worker.size):
-        if excess > spared:
-            chosen.append(worker)
-            excess -= worker.size
-    for worker in sorted(spare, key=lambda worker: worker.claimed_at):
-        if excess > 0:
-            chosen.append(worker)
-            excess -= worker.size
-    return chosen

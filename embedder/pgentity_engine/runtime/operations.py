@@ -1,37 +1,72 @@
-"""Everything that a caller can ask of the engine. A module is imported when it is first asked for."""
+"""The function that performs each operation. Its module is imported when it is first asked for."""
 
 import json
-import pkgutil
-from typing import Any
+from collections.abc import Callable
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
 from pgentity_engine.core.call import Call
-
-#: Each takes a Call, and returns None or a summary that JSON can hold.
-OPERATIONS = {
-    "block": "pgentity_engine.ray.matching:block",
-    "tally_ranks": "pgentity_engine.matching.inspection:tally_ranks",
-    "explain": "pgentity_engine.matching.inspection:explain",
-    "cluster": "pgentity_engine.clustering:cluster",
-    "embed_entities": "pgentity_engine.linking.vectors:embed_entities",
-    "embed_mentions": "pgentity_engine.linking.vectors:embed_mentions",
-    "train_embedder": "pgentity_engine.embedders.operations:train",
-    "embed": "pgentity_engine.ray.embedding:embed",
-    "build_index": "pgentity_engine.matching.index.operations:build",
-    "propose_rows": "pgentity_engine.matching.index.operations:propose",
-    "score_rows": "pgentity_engine.matching.index.operations:score",
-    "train_linker": "pgentity_engine.linking.operations:train",
-    "link": "pgentity_engine.ray.linking:link",
-    "evaluate_linker": "pgentity_engine.linking.operations:evaluate",
-    "linker_errors": "pgentity_engine.linking.operations:list_mistakes",
-    "linker_report": "pgentity_engine.linking.operations:report",
-    "weak_labels": "pgentity_engine.linking.operations:list_weak_labels",
-    "tune_linker": "pgentity_engine.linking.operations:tune",
-    "extend_linker": "pgentity_engine.linking.operations:extend",
-    "compress_linker": "pgentity_engine.linking.operations:compress",
-    "describe": "pgentity_engine.runtime.diagnosis:describe",
-}
+from pgentity_engine.protocol import operations
+from pgentity_engine.protocol.requests import Operation, Request, Summary
 
 
-def perform(operation: str, call: Call) -> None:
-    summary: Any = pkgutil.resolve_name(OPERATIONS[operation])(call)
-    call.output.write("summary", json.dumps(summary).encode())
+class _Lazy:
+    """A dotted name that imports nothing until it is called. Unlike a string, mypy can check it."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def __getattr__(self, part: str) -> "_Lazy":
+        return _Lazy(f"{self._name}.{part}")
+
+    def __call__(self, call: Call[Any]) -> object:
+        module, _, function = self._name.rpartition(".")
+        return getattr(import_module(module), function)(call)
+
+
+if TYPE_CHECKING:
+    import pgentity_engine.clustering
+    import pgentity_engine.embedders.operations
+    import pgentity_engine.linking.operations
+    import pgentity_engine.linking.vectors
+    import pgentity_engine.matching.index.operations
+    import pgentity_engine.matching.inspection
+    import pgentity_engine.ray.embedding
+    import pgentity_engine.ray.linking
+    import pgentity_engine.ray.matching
+    import pgentity_engine.runtime.diagnosis
+else:
+    pgentity_engine = _Lazy("pgentity_engine")
+
+_FUNCTIONS: dict[str, Callable[[Call[Any]], object]] = {}
+
+
+def _add(operation: Operation[Request, Summary], function: Callable[[Call[Request]], Summary]) -> None:
+    _FUNCTIONS[operation] = function
+
+
+_add(operations.BLOCK, pgentity_engine.ray.matching.block)
+_add(operations.TALLY_RANKS, pgentity_engine.matching.inspection.tally_ranks)
+_add(operations.EXPLAIN, pgentity_engine.matching.inspection.explain)
+_add(operations.CLUSTER, pgentity_engine.clustering.cluster)
+_add(operations.BUILD_INDEX, pgentity_engine.matching.index.operations.build)
+_add(operations.PROPOSE_ROWS, pgentity_engine.matching.index.operations.propose)
+_add(operations.SCORE_ROWS, pgentity_engine.matching.index.operations.score)
+_add(operations.TRAIN_EMBEDDER, pgentity_engine.embedders.operations.train)
+_add(operations.EMBED, pgentity_engine.ray.embedding.embed)
+_add(operations.TRAIN_LINKER, pgentity_engine.linking.operations.train)
+_add(operations.TUNE_LINKER, pgentity_engine.linking.operations.tune)
+_add(operations.EXTEND_LINKER, pgentity_engine.linking.operations.extend)
+_add(operations.COMPRESS_LINKER, pgentity_engine.linking.operations.compress)
+_add(operations.LINK, pgentity_engine.ray.linking.link)
+_add(operations.WEAK_LABELS, pgentity_engine.linking.operations.list_weak_labels)
+_add(operations.EVALUATE_LINKER, pgentity_engine.linking.operations.evaluate)
+_add(operations.LINKER_ERRORS, pgentity_engine.linking.operations.list_mistakes)
+_add(operations.LINKER_REPORT, pgentity_engine.linking.operations.report)
+_add(operations.EMBED_ENTITIES, pgentity_engine.linking.vectors.embed_entities)
+_add(operations.EMBED_MENTIONS, pgentity_engine.linking.vectors.embed_mentions)
+_add(operations.DESCRIBE, pgentity_engine.runtime.diagnosis.describe)
+
+
+def perform(operation: str, call: Call[Any]) -> None:
+    call.output.write("summary", json.dumps(_FUNCTIONS[operation](call)).encode())

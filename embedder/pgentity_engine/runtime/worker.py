@@ -18,6 +18,7 @@ from pgentity_engine.core.job import Job
 from pgentity_engine.protocol import places, wire
 from pgentity_engine.protocol.errors import Error
 from pgentity_engine.protocol.interval import Interval
+from pgentity_engine.protocol.messages import Progress, Settings, Submission, ToCaller, ToPool
 from pgentity_engine.runtime import kernel_cache, memory
 from pgentity_engine.runtime.imports import ImportMeter
 from pgentity_engine.runtime.operations import perform
@@ -35,7 +36,7 @@ class Worker:
         self._control, self._downloads = control, Path(places.SCRATCH, "downloads").absolute()
         self._models: dict[str, Any] = {}
         # Linux keeps a priority for each thread and never lets one be raised again.
-        self._polite = ThreadPoolExecutor(1, initializer=_lower_priority)
+        self._low_priority = ThreadPoolExecutor(1, initializer=_lower_priority)
         self._imports = ImportMeter(lambda: memory.size_of(os.getpid()))
         #: Its size when idle. Measured only as a long job starts, to spare quick jobs the cost.
         self._resting: int | None = None
@@ -44,20 +45,21 @@ class Worker:
 
     def serve(self) -> None:
         """Waits for a job, does it, and tells the pool, which answers the caller."""
-        request, (caller, *spools) = wire.receive(self._control)
+        message, (caller, *spools) = wire.receive(self._control)
+        submission: Submission = message
         held, used_gpu = set(self._models), _uses_gpu()
-        if self._resting is None and not request["quick"]:
+        if self._resting is None and not submission["quick"]:
             self._resting = self._size()
         with socket.socket(fileno=caller) as connection:
-            outcome = self._outcome(request, connection, spools)
+            outcome = self._outcome(submission, connection, spools)
         self._release_gpu()
         # Growth that came with a model, a quick job's caches or CUDA's start is what being warm means.
-        if request["quick"] or set(self._models) - held or _uses_gpu() != used_gpu:
+        if submission["quick"] or set(self._models) - held or _uses_gpu() != used_gpu:
             self._resting = None
         grown = self._resting is not None and self._size() - self._resting > _RETIRE_AFTER_GROWING
         # Ray leaves threads behind, which may end the process when their cluster goes.
         retire = grown or self._gpu_failed or "ray" in sys.modules
-        wire.send(self._control, {"outcome": outcome, "models": list(self._models), "retire": retire})
+        wire.send(self._control, ToPool(outcome=outcome, models=list(self._models), retire=retire))
 
     def _size(self) -> int:
         return memory.size_of(os.getpid()) - self._imports.total
@@ -70,50 +72,50 @@ class Worker:
             except RuntimeError:
                 self._gpu_failed = True
 
-    def _outcome(self, request: dict[str, Any], caller: socket.socket, spools: list[int]) -> dict[str, Any]:
+    def _outcome(self, submission: Submission, caller: socket.socket, spools: list[int]) -> ToCaller:
         try:
-            call = self._call(request["settings"], caller, spools)
-            wire.require_version(request["version"])
+            call = self._call(submission["settings"], caller, spools)
+            wire.require_version(submission["version"])
             # Before any slow import, so that the model is opened even if its caller gives up meanwhile.
-            if request["quick"] and request["models"] and request["models"][0] not in self._models:
-                call.fetch(request["models"][0])
-            if request["polite"]:
-                self._polite.submit(perform, request["operation"], call).result()
+            if submission["quick"] and submission["models"] and submission["models"][0] not in self._models:
+                call.fetch(submission["models"][0])
+            if submission["low_priority"]:
+                self._low_priority.submit(perform, submission["operation"], call).result()
             else:
-                perform(request["operation"], call)
+                perform(submission["operation"], call)
         except Exception as error:
             self._gpu_failed = isinstance(error, RuntimeError) and bool(re.search(_GPU_FAULT, str(error)))
             return {"error": _explain(error).fields()}
         return {"done": True}
 
-    def _call(self, settings: dict[str, Any], caller: socket.socket, spools: list[int]) -> Call:
+    def _call(self, settings: Settings, caller: socket.socket, spools: list[int]) -> Call[Any]:
         inputs, outputs = (wire.Spool(file, settings["spool_mb"]) for file in spools)
         silence = Interval(_WATCH_SECONDS)
 
-        def watch(*progress: str | int) -> None:
+        def watch(activity: str, done: int, total: int) -> None:
             if silence.passed():
-                wire.send(self._control, {"progress": progress})
+                wire.send(self._control, ToPool(progress=Progress(activity=activity, done=done, total=total)))
 
         def notice(text: str) -> None:
             # Whether a job goes on without its caller is for the pool to say.
             with suppress(ConnectionError):
-                wire.send(caller, {"notice": text})
+                wire.send(caller, ToCaller(notice=text))
 
         def fetch(digest: str) -> None:
             if not inputs.holds(digest):
-                wire.send(caller, {"fetch": digest})
+                wire.send(caller, ToCaller(fetch=digest))
                 wire.receive(caller)
 
         def abort(error: Error) -> None:
-            wire.send(self._control, {"outcome": {"error": error.fields()}, "models": [], "retire": True})
+            wire.send(self._control, ToPool(outcome={"error": error.fields()}, models=[], retire=True))
 
         def on_exit(error: Error) -> None:
-            wire.send(self._control, {"on_exit": error.fields()})
+            wire.send(self._control, ToPool(on_exit=error.fields()))
 
         job = Job(settings, notice, self._downloads, watch, abort, on_exit)
         # A caller may add to a spool, and send it again.
-        *_, arguments = inputs.frames("arguments")
-        return Call(json.loads(arguments), inputs, outputs, job, fetch, self._models)
+        *_, request = inputs.frames("request")
+        return Call(json.loads(request), inputs, outputs, job, fetch, self._models)
 
 
 def _uses_gpu() -> bool:

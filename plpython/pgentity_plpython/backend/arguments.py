@@ -9,7 +9,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-    from pgentity_plpython.backend.session import Session
+    from pgentity_plpython.session import Session
 
 
 def whole_number(name: str, value: Any, low: int, high: int) -> int:

@@ -15,15 +15,16 @@ from pgentity_engine import __version__
 from pgentity_engine.protocol import places, wire
 from pgentity_engine.protocol.errors import Error, PrivilegeError
 from pgentity_plpython.backend import settings
-from pgentity_plpython.backend.reply import Reply
+from pgentity_plpython.backend.reply import SpooledReply
 from pgentity_plpython.backend.spi import Statements
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Sequence
-    from typing import Any
 
-    from pgentity_plpython.models import Model
+    from pgentity_engine.protocol.messages import JobStatus, Origin, Submission, ToCaller
+    from pgentity_engine.protocol.requests import Operation, Request, Summary
+    from pgentity_plpython.session import Fetchable, Reply
 
 _INSTALLATION = os.path.dirname(pgentity_plpython.__path__[0])
 _POLL_SECONDS = 0.05
@@ -44,9 +45,9 @@ class Backend(Statements):
         super().__init__(search_path, writes)
         self.settings = settings.load()
         (about,) = self.query(_ABOUT)
-        if not about.pop("allowed"):
+        if not about["allowed"]:
             raise PrivilegeError("permission denied for schema pgentity")
-        if (version := about.pop("version")) != __version__:
+        if (version := about["version"]) != __version__:
             raise Error(
                 f"the extension in this database is pgentity {version}, but its files are of {__version__}",
                 "On a new connection, run ALTER EXTENSION pgentity UPDATE.",
@@ -54,7 +55,8 @@ class Backend(Statements):
             )
         if not os.path.isdir(places.SCRATCH):
             os.makedirs(places.SCRATCH, exist_ok=True)
-        self._origin = {"function": function, "pid": os.getpid(), **about}
+        database, role = about["database"], about["role"]
+        self._origin: Origin = {"function": function, "pid": os.getpid(), "database": database, "role": role}
 
     def notice(self, message: str) -> None:
         self._poll()
@@ -65,32 +67,38 @@ class Backend(Statements):
 
     def run(
         self,
-        operation: str,
-        arguments: dict[str, Any],
+        operation: Operation[Request, Summary],
+        request: Request,
         inputs: wire.Spool,
         *,
         quick: bool = False,
-        models: Sequence[Model] = (),
-    ) -> Reply:
+        models: Sequence[Fetchable] = (),
+    ) -> Reply[Summary]:
         self.release_snapshot()
-        inputs.write("arguments", wire.to_json(arguments).encode())
+        inputs.write("request", wire.to_json(request).encode())
         outputs, allowed = self.spool(), {model.digest: model for model in models}
-        request = {"operation": operation, "quick": quick, "models": [*allowed], "settings": self.settings}
-        request |= {"origin": self._origin, "version": __version__}
+        submission: Submission = {
+            "operation": operation,
+            "quick": quick,
+            "models": [*allowed],
+            "settings": self.settings,
+            "origin": self._origin,
+            "version": __version__,
+        }
         for _ in range(_TRIES):
-            if self._converse(request, inputs, outputs, allowed):
-                return Reply(outputs)
+            if self._submit(submission, inputs, outputs, allowed):
+                return SpooledReply(outputs)
             self._start_pool()
         raise Error("could not reach the pgentity engine", _DOCTOR)
 
-    def _converse(
-        self, request: dict[str, Any], inputs: wire.Spool, outputs: wire.Spool, models: dict[str, Model]
+    def _submit(
+        self, submission: Submission, inputs: wire.Spool, outputs: wire.Spool, models: dict[str, Fetchable]
     ) -> bool:
         """Sees a job through. Returns False if no pool has read the request."""
         engine, message = socket.socket(socket.AF_UNIX), None
         try:
             engine.connect(places.address(os.getppid()))
-            wire.send(engine, request, [inputs.file, outputs.file])
+            wire.send(engine, submission, [inputs.file, outputs.file])
             while "done" not in (message := self._wait(engine)):
                 if "error" in message:
                     raise Error(**message["error"])
@@ -110,23 +118,21 @@ class Backend(Statements):
             # The pool then stops the job, if it is not over.
             engine.close()
 
-    def jobs(self) -> list[dict[str, Any]]:
+    def jobs(self) -> list[JobStatus]:
         """Everyone's, running or queued. With no pool there are none."""
-        pool = socket.socket(socket.AF_UNIX)
         try:
-            pool.connect(places.address(os.getppid()))
-            wire.send(pool, {"operation": "jobs"})
-            return self._wait(pool)["jobs"]
+            with socket.socket(socket.AF_UNIX) as pool:
+                pool.connect(places.address(os.getppid()))
+                wire.send(pool, {"operation": "jobs"})
+                return self._wait(pool)["jobs"]
         except (ConnectionError, FileNotFoundError):
             return []
-        finally:
-            pool.close()
 
     def _poll(self) -> None:
         """Raises if the query has been cancelled. Python code cannot see that in any other way."""
         self.query("SELECT")
 
-    def _wait(self, engine: socket.socket) -> dict[str, Any]:
+    def _wait(self, engine: socket.socket) -> ToCaller:
         engine.settimeout(_POLL_SECONDS)
         while True:
             try:

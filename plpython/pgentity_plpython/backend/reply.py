@@ -1,4 +1,4 @@
-"""The finished result of an engine operation. The worker that made it is free by now."""
+"""Results: those of the engine, and rows that are made in the backend."""
 
 from __future__ import annotations
 
@@ -12,16 +12,16 @@ if TYPE_CHECKING:
     from pgentity_engine.protocol.wire import Spool
 
 
-class Reply:
+class SpooledReply:
+    """A Reply, read from the output of an operation."""
+
     def __init__(self, spool: Spool) -> None:
         self.spool = spool
         self.summary: Any = json.loads(next(spool.frames("summary")))
 
     def rows(self) -> Iterator[list[str]]:
-        """Batches of rows, each as one array literal a column."""
         return self.spool.batches("rows")
 
 
 def as_row(*values: Any) -> list[str | None]:
-    """One row of a result that is made in the backend."""
     return [None if value is None else str(value) for value in values]

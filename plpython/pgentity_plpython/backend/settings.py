@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import os
 
-from pgentity_engine.protocol import settings
+from pgentity_engine.protocol import operations, settings
 from pgentity_engine.protocol.errors import InputError, PrivilegeError
 from pgentity_engine.protocol.wire import to_json
 
@@ -14,16 +14,18 @@ if TYPE_CHECKING:
     from collections.abc import Iterator
     from typing import Any
 
-    from pgentity_plpython.backend.session import Session
+    from pgentity_engine.protocol.messages import Settings
+    from pgentity_plpython.session import Session
 
 _FILE = "pgentity.json"
 
 
-def load() -> dict[str, Any]:
+def load() -> Settings:
     return settings.defaults() | _changed()
 
 
-def _changed() -> dict[str, Any]:
+def _changed() -> Any:
+    """The settings that differ from their defaults."""
     try:
         with open(_FILE, "rb") as file:
             return json.load(file)
@@ -60,7 +62,7 @@ def list_settings(session: Session) -> Iterator[list[str]]:
 
 def describe_engine(session: Session) -> Iterator[list[str]]:
     _require_superuser(session, "describe pgentity's engine")
-    yield [to_json(session.run("describe", {}, session.spool()).summary)]
+    yield [to_json(session.run(operations.DESCRIBE, {}, session.spool()).summary)]
 
 
 def _require_superuser(session: Session, action: str) -> None:

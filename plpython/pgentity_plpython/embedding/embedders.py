@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from itertools import chain, islice
 
+from pgentity_engine.protocol import operations
 from pgentity_engine.protocol.errors import InputError
 from pgentity_engine.protocol.interval import Interval
 from pgentity_engine.protocol.methods import METHODS, require_trained
@@ -13,7 +14,6 @@ from pgentity_engine.protocol.wire import to_json
 from pgentity_plpython import models
 from pgentity_plpython.backend.arguments import limit_length
 from pgentity_plpython.embedding.vector_column import VectorColumn, build_index, places
-from pgentity_plpython.matching.dense import trained_columns
 from pgentity_plpython.models import store, versions
 from pgentity_plpython.tables import Table, record_of, records_at_once
 
@@ -22,9 +22,9 @@ if TYPE_CHECKING:
     from collections.abc import Iterator
     from typing import Any
 
+    from pgentity_engine.protocol.requests import EmbedRequest, Options, TrainEmbedderRequest
     from pgentity_engine.protocol.wire import Spool
-    from pgentity_plpython.backend.reply import Reply
-    from pgentity_plpython.backend.session import Session
+    from pgentity_plpython.session import Reply, Session
     from pgentity_plpython.tables import Column
 
 _FLOATS_AT_ONCE = 2_000_000
@@ -58,9 +58,9 @@ def train_embedder(
     spool, rows = session.spool(), 0
     for table, content in contents.items():
         rows += table.copy(spool, "rows", {"record": table.record_sql(content)}, (), records_at_once(content))
-    arguments = {"method": method, "columns": columns, "options": options, "rows": rows}
-    reply = session.run("train_embedder", arguments, spool)
-    yield [to_json(store.add_version(session, str(name), "embedder", reply))]
+    request: TrainEmbedderRequest = {"method": method, "columns": columns, "options": options, "rows": rows}
+    reply = session.run(operations.TRAIN_EMBEDDER, request, spool)
+    yield [to_json(store.add_version(session, str(name), "embedder", reply.spool, reply.summary))]
 
 
 def embed(session: Session, values: list[Any], embedder: str) -> list[list[str]]:
@@ -147,14 +147,19 @@ def stale_vectors(
 
 def _record_sql(target: VectorColumn, model: models.Model, settings: dict[str, Any]) -> str:
     table, named = target.table, settings.get("columns")
-    content = _content(table, trained_columns(table, model) if named is None else named, settings.get("key"))
+    content = _content(
+        table, models.trained_columns(table, model) if named is None else named, settings.get("key")
+    )
     if any(column.name in (target.name, target.stamp) for column in content):
         raise InputError(f'column "{target.name}" cannot be embedded into itself')
     return table.record_sql(content)
 
 
-def _embed(session: Session, model: models.Model, spool: Spool, quick: bool, **arguments: Any) -> Reply:
-    return session.run("embed", {"digest": model.digest, **arguments}, spool, quick=quick, models=[model])
+def _embed(
+    session: Session, model: models.Model, spool: Spool, quick: bool, rows: int, options: Options
+) -> Reply[bool]:
+    request: EmbedRequest = {"digest": model.digest, "rows": rows, "options": options}
+    return session.run(operations.EMBED, request, spool, quick=quick, models=[model])
 
 
 def _content(table: Table, columns: list[str] | None, key: str | None) -> list[Column]:

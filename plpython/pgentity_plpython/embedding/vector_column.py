@@ -1,9 +1,4 @@
-"""A column that embed_table keeps, and the stamp beside it that tells whether a row's vector is current.
-
-A stamp is a hash of the embedder, the row's text and the vector. So it needs no trigger and no catalogue, it
-survives a dump, and a change to any of the three is seen. Its header is the embedder's fingerprint, which
-tells the version even of a vector that was copied to another table.
-"""
+"""A column of vectors that embed_table keeps, with its column of stamps."""
 
 from __future__ import annotations
 
@@ -12,6 +7,18 @@ import json
 from pgentity_engine.protocol.errors import Error, InputError, PrivilegeError
 from pgentity_engine.protocol.wire import to_json
 from pgentity_plpython import sealed
+from pgentity_plpython.embedding.stamps import (
+    MARK,
+    STAMP,
+    STAMP_MARK,
+    header_sql,
+    pgvector_schema,
+    same_sql,
+    seal_sql,
+    stamp_name,
+    stamp_of,
+    stamp_sql,
+)
 from pgentity_plpython.models import store, versions
 from pgentity_plpython.tables.target import comment, noted_in
 
@@ -19,16 +26,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-    from pgentity_plpython.backend.session import Session
     from pgentity_plpython.models import Model
-    from pgentity_plpython.tables import Column, Table
-
-STAMP = "_stamp"
-# Only a column whose comment starts with this is ever written.
-_MARK = "Kept by pgentity's embed_table. "
-_STAMP_MARK = "Tells whether the row's vector is current. "
-# Sets a stamp apart from a user's own bytea of that name.
-_MAGIC = "7067"
+    from pgentity_plpython.tables import Table
 
 _TABLE = """
 SELECT relkind AS kind, pg_catalog.pg_has_role(relowner, 'USAGE') AS owned,
@@ -51,13 +50,6 @@ SELECT FROM pg_catalog.pg_index i, pg_catalog.pg_opclass o, pg_catalog.pg_am m, 
 WHERE i.indrelid = $1::pg_catalog.oid AND a.attrelid = i.indrelid AND a.attname = $2
   AND i.indkey[0] = a.attnum AND i.indisvalid AND i.indpred IS NULL
   AND o.oid = i.indclass[0] AND o.opcname = 'vector_cosine_ops' AND m.oid = o.opcmethod AND m.amname = 'hnsw'
-"""
-# A stamp is added right after its vectors, which finds it even if they have been renamed since.
-_NEXT_STAMP = """
-SELECT name FROM (
-  SELECT attname AS name, col_description(attrelid, attnum) AS comment FROM pg_attribute
-  WHERE attrelid = $1::oid AND attnum > $2::int AND NOT attisdropped ORDER BY attnum LIMIT 1) next
-WHERE starts_with(comment, $3)
 """
 _KEEPER = "~pgentity_keep_row"  # Triggers fire in the order of their names.
 # The tables that have a BEFORE UPDATE row trigger of the user's.
@@ -85,63 +77,6 @@ SELECT pg_catalog.count(*) AS count FROM written
 """
 
 
-def pgvector_schema(session: Session) -> str:
-    sql = "SELECT extnamespace::pg_catalog.regnamespace::pg_catalog.text AS name FROM pg_catalog.pg_extension"
-    return session.query(f"{sql} WHERE extname = 'vector'")[0]["name"]
-
-
-def seal_sql(model: Model, record: str) -> str:
-    """Stands for a record as one embedder sees it. A usable model's digest is hexadecimal."""
-    sealed = f"pg_catalog.textcat('{model.digest}', {record})"
-    return f"pg_catalog.sha256(pg_catalog.convert_to({sealed}, 'UTF8'))"
-
-
-def stamp_sql(model: Model, seal: str, vector: str, pgvector: str) -> str:
-    content = f"pg_catalog.byteacat({seal}, COALESCE({pgvector}.vector_send({vector}), ''))"
-    hashed = f"pg_catalog.substr(pg_catalog.sha256({content}), 1, 12)"
-    return f"pg_catalog.byteacat({_header_sql(model)}, {hashed})"
-
-
-def same_sql(stamp: str, other: str) -> str:
-    return f"(pg_catalog.byteaeq({stamp}, {other}) IS TRUE)"
-
-
-def _header_sql(model: Model) -> str:
-    header = f"pg_catalog.textcat('{_MAGIC}', pgentity.fingerprint('{model.digest}'))"
-    return f"pg_catalog.decode({header}, 'hex')"
-
-
-def stamp_of(table: Table, column: Column) -> Column | None:
-    """The stamp beside a column, if it holds vectors and the caller may read both."""
-    if not column.readable or table.render.type(column.type)["name"] != "vector":
-        return None
-    name = _stamp_name(table, column.name)
-    stamp = next((it for it in table.columns if it.name == name and it.readable), None)
-    return stamp if stamp and table.render.type(stamp.type)["name"] == "bytea" else None
-
-
-def _stamp_name(table: Table, name: str) -> str:
-    for column in (it for it in table.columns if it.name == name):
-        for row in table.session.query(_NEXT_STAMP, str(table.oid), str(column.number), _MARK + _STAMP_MARK):
-            return row["name"]
-    return name + STAMP
-
-
-def fingerprints(table: Table, column: Column) -> set[str]:
-    """Of the models that made a column's vectors, by its comment and its stamps. A user's have none."""
-    sql = """SELECT fingerprint FROM pgentity.marked_column
-             WHERE relation = $1::pg_catalog.oid AND number = $2::int"""
-    rows = table.session.query(sql, str(table.oid), str(column.number))
-    if stamp := stamp_of(table, column):
-        magic = same_sql(f"pg_catalog.substr({stamp.sql}, 1, 2)", f"pg_catalog.decode('{_MAGIC}', 'hex')")
-        rows += table.session.on_tables(
-            f"SELECT DISTINCT pg_catalog.encode(pg_catalog.substr({stamp.sql}, 3, 6), 'hex') AS fingerprint"
-            f" FROM {table.quoted} t WHERE {column.sql} IS NOT NULL AND {magic}"
-            f" AND pg_catalog.int4eq(pg_catalog.length({stamp.sql}), 20)"
-        )
-    return {row["fingerprint"] for row in rows}
-
-
 def build_index(table: Table, name: str) -> None:
     session = table.session
     if not session.query(_INDEXED, str(table.oid), name):
@@ -165,7 +100,7 @@ class VectorColumn:
         if not name:
             raise InputError("into_column must not be NULL or empty")
         self.table, self.session, self.query = table, table.session, table.session.on_tables
-        self.name, self.stamp = name, _stamp_name(table, name)
+        self.name, self.stamp = name, stamp_name(table, name)
         about = self.session.query(_TABLE, str(table.oid), self.name, self.stamp)[0]
         if about["kind"] not in "rp":
             raise InputError(f'"{table.name}" is not a table, so it cannot keep a column of vectors')
@@ -176,7 +111,7 @@ class VectorColumn:
         self._pgvector = pgvector_schema(table.session)
         self._existing = {}
         for row in self.session.query(_EXISTING, str(table.oid), self.name, self.stamp):
-            if not (row["comment"] or "").startswith(_MARK):
+            if not (row["comment"] or "").startswith(MARK):
                 raise InputError(
                     f'relation "{table.name}" has a column "{row["name"]}" that embed_table did not make',
                     "Choose another name with into_column =>.",
@@ -193,7 +128,7 @@ class VectorColumn:
     @property
     def settings(self) -> dict[str, Any]:
         """The arguments of the last run, which the column's comment keeps."""
-        return noted_in(self._existing.get(self.name, {}).get("comment"), _MARK)
+        return noted_in(self._existing.get(self.name, {}).get("comment"), MARK)
 
     def choose_model(self, embedder: str | None) -> Model:
         """A caller who could not replace every row's vector keeps the column on its version."""
@@ -222,10 +157,10 @@ class VectorColumn:
                 self._vector,
                 json.dumps({"model": mark, "embedder": model.name, **settings}),
             ),
-            (self.stamp, self._stamp, _STAMP_MARK + to_json({"model": mark})),
+            (self.stamp, self._stamp, STAMP_MARK + to_json({"model": mark})),
         ):
-            if self._existing.get(name, {}).get("comment") != _MARK + text:
-                comment(self.session, f"COLUMN {self.table.quoted}.{quoted}", _MARK + text)
+            if self._existing.get(name, {}).get("comment") != MARK + text:
+                comment(self.session, f"COLUMN {self.table.quoted}.{quoted}", MARK + text)
         self._keep_rows()
         return moving
 
@@ -287,7 +222,7 @@ class VectorColumn:
         )
 
     def _foreign_sql(self, model: Model) -> str:
-        return "NOT " + same_sql(f"pg_catalog.substr(t.{self._stamp}, 1, 8)", _header_sql(model))
+        return "NOT " + same_sql(f"pg_catalog.substr(t.{self._stamp}, 1, 8)", header_sql(model))
 
     def write(self, model: Model, batch: list[str]) -> int:
         """Takes `places` and vectors. A row updated since has moved, and waits for the next run."""

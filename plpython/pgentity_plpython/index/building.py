@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from pgentity_engine.protocol import operations
 from pgentity_engine.protocol.errors import Error
 from pgentity_engine.protocol.wire import to_json
 from pgentity_plpython.index import queries
@@ -9,17 +10,17 @@ from pgentity_plpython.index.change_log import ChangeLog
 from pgentity_plpython.index.following import Following
 from pgentity_plpython.index.indexed_table import IndexedTable, bad_keys, locators_of
 from pgentity_plpython.index.stored_index import KIND, StoredIndex, table_named
-from pgentity_plpython.matching.sides import Side
 from pgentity_plpython.models import store
-from pgentity_plpython.tables import Table, records_at_once
+from pgentity_plpython.tables import Table, names_of, records_at_once
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator
     from typing import Any
 
+    from pgentity_engine.protocol.requests import BuildIndexRequest, TableDescription
     from pgentity_engine.protocol.wire import Spool
-    from pgentity_plpython.backend.session import Session
+    from pgentity_plpython.session import Session
 
 # The delta is merged into the base when it passes this share of it, so each change pays for a few rows.
 _DELTA_SHARE = 0.1
@@ -40,15 +41,16 @@ def create_block_index(
     table = Table(session, source, "source")
     store.claim(session, name, KIND)
     _refuse_takeover(name, table)
-    side = Side(table, {"columns": columns, "key": key})
+    key_columns = table.key(key)
+    indexed = IndexedTable(table, key_columns, table.content(columns, key_columns, "columns"))
     about = {
         "source": table.path,
-        "key": [column.name for column in side.key],
-        "columns": [column.name for column in side.columns],
-        "named": side.named,
+        "key": names_of(indexed.key),
+        "columns": names_of(indexed.columns),
+        "named": columns is not None,
         "examples": examples is not None,
     }
-    indexed, log = IndexedTable(table, side.key, side.columns), ChangeLog(session, name)
+    log = ChangeLog(session, name)
     following = Following(indexed, log)
     following.take_changes()
     summary = _build(
@@ -57,7 +59,7 @@ def create_block_index(
     following.finish(patience="10 min")
     sql = "SELECT FROM pg_catalog.pg_index WHERE indrelid = $1::pg_catalog.oid AND indkey[0] = $2::int"
     if summary["rows"] > _SLOW_TO_SCAN and not any(
-        session.query(sql, str(table.oid), str(it.number)) for it in side.key
+        session.query(sql, str(table.oid), str(column.number)) for column in indexed.key
     ):
         session.notice(f'each look-up will scan "{table.name}" until its key has an index')
     yield [to_json(summary)]
@@ -104,14 +106,15 @@ def _build(
     examples: Table | None = None,
 ) -> dict[str, Any]:
     session = source.table.session
-    spool, side = session.spool(), {"columns": about["columns"], "named": about["named"]}
+    spool = session.spool()
+    side: TableDescription = {"columns": about["columns"], "named": about["named"]}
     copied = source.copy(spool, "right", source.stored)
     rows, bad = copied.count, [*copied.bad.values()]
     if bad and not previous:
         raise source.table.bad_key(source.key, bad[0]["key"])
     # Rows with a bad key stay in the log until it is mended, so that look-ups see all of them.
     log.add(locators_of(bad))
-    arguments: dict[str, Any] = {
+    request: BuildIndexRequest = {
         "k": 10,
         "methods": [],
         "min_score": None,
@@ -123,12 +126,11 @@ def _build(
     }
     chosen = _copy_examples(examples, source, spool) if examples else {}
     if previous and (about["examples"] or rows <= _OUTGROWN * about["learned_from"]):
-        arguments["index"] = previous.base.digest
-    reply = session.run("build_index", arguments, spool, models=[previous.base] if previous else [])
+        request["index"] = previous.base.digest
+    reply = session.run(operations.BUILD_INDEX, request, spool, models=[previous.base] if previous else [])
     kept = {field: value for field, value in about.items() if field not in ("name", "version")}
-    learned = {} if arguments["index"] else {"learned_from": rows, **reply.summary, **chosen}
-    reply.summary = kept | learned | {"rows": rows}
-    return store.add_version(session, name, KIND, reply)
+    learned = {} if request["index"] else {"learned_from": rows, **reply.summary, **chosen}
+    return store.add_version(session, name, KIND, reply.spool, kept | learned | {"rows": rows})
 
 
 def _copy_examples(examples: Table, source: IndexedTable, spool: Spool) -> dict[str, str]:

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from collections.abc import Iterable, Sequence
     from typing import Any
 
-    from pgentity_plpython.backend.session import Session
+    from pgentity_plpython.session import Session
     from pgentity_plpython.tables import Table
 
 _MEMBERS = """

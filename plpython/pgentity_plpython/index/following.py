@@ -7,6 +7,7 @@ from pgentity_engine.protocol.wire import to_json
 from pgentity_plpython import sealed
 from pgentity_plpython.index.change_log import oids
 from pgentity_plpython.models import store
+from pgentity_plpython.tables import names_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -92,11 +93,11 @@ def _placement(source: IndexedTable) -> str:
             f'row security hides rows of "{table.name}" from its owner, so the index would lack them',
             "Use a role that has BYPASSRLS.",
         )
-    key, virtual = [column.name for column in source.key], {*facts["virtual"]}
+    key, virtual = names_of(source.key), {*facts["virtual"]}
     if virtual.intersection(key):
         raise InputError("the key of a block index cannot be a virtual column")
     # A trigger cannot see a virtual column, only those that it may be made from.
-    derived = virtual.intersection(column.name for column in source.columns)
+    derived = virtual.intersection(names_of(source.columns))
     watched = table.columns if derived else [*source.key, *source.columns]
     names = list(dict.fromkeys(column.name for column in watched if column.name not in virtual))
     return to_json({"key": key, "watched": names, "by_row": facts["has_foreign"]})

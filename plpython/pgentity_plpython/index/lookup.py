@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 
+from pgentity_engine.protocol import operations
 from pgentity_engine.protocol.errors import InputError
 from pgentity_engine.protocol.option_checks import LookupOptions, parse_options
 from pgentity_plpython.backend.arguments import limit_pairs, limit_text, neighbour_count, optional_number
@@ -18,9 +19,17 @@ if TYPE_CHECKING:
     from collections.abc import Generator, Iterator
     from typing import Any
 
+    from pgentity_engine.protocol.requests import (
+        LookupRequest,
+        Operation,
+        Request,
+        ScoreRequest,
+        ScoreSummary,
+        Summary,
+        TableDescription,
+    )
     from pgentity_engine.protocol.wire import Spool
-    from pgentity_plpython.backend.reply import Reply
-    from pgentity_plpython.backend.session import Session
+    from pgentity_plpython.session import Reply, Session
 
 # How much deeper each search goes, while the rows that it proposes turn out to be gone or hidden.
 _SCALES = (1, 8, 64)
@@ -89,11 +98,12 @@ class _Search:
         self._visible = self.source.first_records(_VISIBLE_ROWS) if self._backlog.secured else None
         self.fields = {"record": self.source.record}
         self._k = neighbour_count(self._session, k)
-        side = {"columns": index.summary["columns"], "named": index.summary["named"]}
-        self._arguments = {
+        side: TableDescription = {"columns": index.summary["columns"], "named": index.summary["named"]}
+        self._request: LookupRequest = {
             "index": index.base.digest,
-            "delta": self._delta and self._delta.digest,
+            "delta": self._delta.digest if self._delta else None,
             "examples": index.summary["examples"],
+            "scale": 1,
             "k": k,
             "methods": ["auto"],
             "min_score": optional_number("min_score", min_score),
@@ -109,7 +119,7 @@ class _Search:
         if asked:
             spool = self._spool(asked)
             copied = self.source.copy(spool, "right", self.fields)
-            yield from self._score(spool, copied, copied.count + len(asked) * self._k, scale=1).rows()
+            yield from self._score(spool, copied, copied.count + len(asked) * self._k, self._request).rows()
 
     def _by_index(self, asked: list[tuple[str, str]]) -> Generator[list[str], None, list[tuple[str, str]]]:
         """Returns the queries for which the whole table must be read."""
@@ -133,26 +143,30 @@ class _Search:
 
     def _by_proposals(
         self, asked: list[tuple[str, str]], scale: int, unlogged: list[str | None]
-    ) -> Reply | None:
+    ) -> Reply[ScoreSummary] | None:
         work, spool = len(asked) * self._k * scale, self._spool(asked)
-        if self._arguments["options"]["exact"]:
+        if self._request["options"]["exact"]:
             work += len(asked) * self.index.summary["rows"] // _POSTINGS_A_ROW
         self._backlog.announce(spool)
-        proposals = self._engine("propose", spool, work, scale=scale).spool
+        request: LookupRequest = {**self._request, "scale": scale}
+        proposals = self._engine(operations.PROPOSE_ROWS, request, spool, work).spool
         if self._backlog.lend(spool, proposals):
-            proposals = self._engine("propose", spool, work, scale=scale).spool
+            proposals = self._engine(operations.PROPOSE_ROWS, request, spool, work).spool
         if (logged := self._backlog.logged(proposals)) is None:
             return None
         keys = proposals.strings("keys")
         rows = self.source.read(keys + logged + unlogged, self.fields)
         spool.write("proposals", next(proposals.frames("proposals")))
         spool.write("right.place", b"".join([row["place"].to_bytes(8, sys.byteorder) for row in rows]))
-        return self._score(spool, Copied(spool, "right", [rows]), work, scale=scale, proposed=len(keys))
+        return self._score(spool, Copied(spool, "right", [rows]), work, request, proposed=len(keys))
 
-    def _score(self, spool: Spool, copied: Copied, work: int, **arguments: Any) -> Reply:
+    def _score(
+        self, spool: Spool, copied: Copied, work: int, lookup: LookupRequest, proposed: int = 0
+    ) -> Reply[ScoreSummary]:
         if self._visible:
             spool.write_strings("visible", self._visible)
-        reply = self._engine("score", spool, work, bad_rows=[*copied.bad], **arguments)
+        request: ScoreRequest = {**lookup, "proposed": proposed, "bad_rows": [*copied.bad]}
+        reply = self._engine(operations.SCORE_ROWS, request, spool, work)
         for row in reply.summary["bad_matches"]:
             raise self.source.table.bad_key(self.source.key, copied.bad[row]["key"])
         return reply
@@ -163,8 +177,8 @@ class _Search:
         spool.write_strings("left.record", (record for _, record in asked))
         return spool
 
-    def _engine(self, operation: str, spool: Spool, work: int, **arguments: Any) -> Reply:
-        parts = [it for it in (self.index.base, self._delta) if it]
-        return self._session.run(
-            f"{operation}_rows", self._arguments | arguments, spool, quick=work < _QUICK_ROWS, models=parts
-        )
+    def _engine(
+        self, operation: Operation[Request, Summary], request: Request, spool: Spool, work: int
+    ) -> Reply[Summary]:
+        parts = [part for part in (self.index.base, self._delta) if part]
+        return self._session.run(operation, request, spool, quick=work < _QUICK_ROWS, models=parts)

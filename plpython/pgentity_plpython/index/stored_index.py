@@ -15,8 +15,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator, Sequence
 
-    from pgentity_plpython.backend.session import Session
     from pgentity_plpython.index.change_log import Member
+    from pgentity_plpython.session import Session
 
 KIND = "block_index"
 #: A look-up reads so many changed rows at little cost.

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from pgentity_engine.protocol import operations
 from pgentity_engine.protocol.interval import Interval
-from pgentity_plpython.embedding.vector_column import build_index, pgvector_schema
+from pgentity_plpython.embedding.stamps import pgvector_schema
+from pgentity_plpython.embedding.vector_column import build_index
 from pgentity_plpython.linking import links
 from pgentity_plpython.models import versions
 from pgentity_plpython.tables import Table
@@ -14,8 +16,9 @@ if TYPE_CHECKING:
     from collections.abc import Iterator
     from typing import Any
 
-    from pgentity_plpython.backend.session import Session
+    from pgentity_engine.protocol.requests import EntityVectorsRequest
     from pgentity_plpython.models import Model
+    from pgentity_plpython.session import Session
 
 _VECTOR = "embedding"
 _COLUMNS = ("entity_id", "title", _VECTOR)
@@ -33,14 +36,15 @@ def embed_entities(
     model = versions.for_writing(session, reference, links.KIND, kept.existing, _VECTOR)
     written, total, silence = 0, 1, Interval()
     while written < total:
-        page = {"linker": model.digest, "start": written, "stop": written + _PAGE}
-        reply = session.run("embed_entities", page, session.spool(), models=[model])
+        stop = written + _PAGE
+        page: EntityVectorsRequest = {"linker": model.digest, "tables": {}, "start": written, "stop": stop}
+        reply = session.run(operations.EMBED_ENTITIES, page, session.spool(), models=[model])
         if not written:
             kept.empty(reply.summary["dimensions"])
         for batch in reply.rows():
             kept.insert(batch)
         total = reply.summary["entities"]
-        written = min(written + _PAGE, total)
+        written = min(stop, total)
         if silence.passed():
             session.notice(f"embedding entities: {written:,} of {total:,}")
     kept.finish(model, bool(index))
@@ -51,7 +55,7 @@ def embed_entities(
 def embed_mentions(session: Session, linker: str | None, **given: Any) -> Iterator[list[str]]:
     """Takes the input of link_entities or that of link_table."""
     model = versions.for_queries(session, links.linker_name(session, linker), links.KIND)
-    for batch in links.on_texts(session, "embed_mentions", model, top=1, **given):
+    for batch in links.on_texts(session, operations.EMBED_MENTIONS, model, top=1, **given):
         yield [*batch, str(model.version)]
 
 

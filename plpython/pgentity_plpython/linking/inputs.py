@@ -10,8 +10,9 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
+    from pgentity_engine.protocol.requests import Tables
     from pgentity_engine.protocol.wire import Spool
-    from pgentity_plpython.backend.session import Session
+    from pgentity_plpython.session import Session
 
 _LARGEST_TOP = 30
 #: Texts can be long, and a backend must stay small.
@@ -31,13 +32,13 @@ COLUMNS = {
 }
 
 
-def link_limits(min_score: Any, top: Any) -> dict[str, Any]:
+def check_limits(min_score: Any, top: Any) -> None:
     if optional_number("min_score", min_score) is not None:
         fraction("min_score", min_score)
-    return {"min_score": min_score, "top": whole_number("top", top, 1, _LARGEST_TOP)}
+    whole_number("top", top, 1, _LARGEST_TOP)
 
 
-def copy_text(session: Session, spool: Spool, text: str) -> dict[str, list[str]]:
+def copy_text(session: Session, spool: Spool, text: str) -> Tables:
     """One text to link. Like the next two, it returns the columns of each other input, by its role."""
     limit_text(session, "input", text)
     spool.write_strings("source.key", ["input"])
@@ -52,7 +53,7 @@ def copy_texts(
     text_column: str | None,
     key: str | None,
     mentions: str | None,
-) -> dict[str, list[str]]:
+) -> Tables:
     """A table of texts to link, and perhaps the spans in them."""
     table = Table(session, source, "source")
     text = table.text_sql(table.column(text_column))
@@ -61,9 +62,7 @@ def copy_texts(
     return tables
 
 
-def copy_inputs(
-    session: Session, spool: Spool, inputs: dict[str, str | None], *required: str
-) -> dict[str, list[str]]:
+def copy_inputs(session: Session, spool: Spool, inputs: dict[str, str | None], *required: str) -> Tables:
     given = [role for role in COLUMNS if inputs.get(role) or role in required]
     return {role: copy_input(session, spool, role, inputs[role]) for role in given}
 

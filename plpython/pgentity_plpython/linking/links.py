@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import json
 
+from pgentity_engine.protocol import operations
 from pgentity_engine.protocol.errors import InputError
 from pgentity_engine.protocol.option_checks import options_object
 from pgentity_plpython import models
-from pgentity_plpython.linking.inputs import copy_inputs, copy_text, copy_texts, link_limits
+from pgentity_plpython.linking.inputs import check_limits, copy_inputs, copy_text, copy_texts
 from pgentity_plpython.tables import Table
 
 TYPE_CHECKING = False
@@ -15,17 +16,22 @@ if TYPE_CHECKING:
     from collections.abc import Iterable, Iterator
     from typing import Any
 
-    from pgentity_engine.protocol.wire import Spool
-    from pgentity_plpython.backend.reply import Reply
-    from pgentity_plpython.backend.session import Session
+    from pgentity_engine.protocol.requests import (
+        EvaluateLinkerRequest,
+        LinkerRequest,
+        LinkRequest,
+        Operation,
+        Summary,
+    )
     from pgentity_plpython.models import Model
+    from pgentity_plpython.session import Reply, Session
 
 KIND = "linker"
 _QUICK_BYTES = 20_000
 
 
 def link_entities(session: Session, linker: str | None, **given: Any) -> Iterable[list[str]]:
-    return on_texts(session, "link", find_linker(session, linker), **given)
+    return on_texts(session, operations.LINK, find_linker(session, linker), **given)
 
 
 link_table = link_entities
@@ -33,7 +39,7 @@ link_table = link_entities
 
 def on_texts(
     session: Session,
-    operation: str,
+    operation: Operation[LinkRequest, None],
     model: Model,
     min_score: Any,
     top: Any,
@@ -41,49 +47,65 @@ def on_texts(
     **texts: Any,
 ) -> Iterable[list[str]]:
     """`texts` are the arguments of `copy_text`, or those of `copy_texts`."""
-    arguments = link_limits(min_score, top) | {"options": options_object(options)}
+    check_limits(min_score, top)
+    options = options_object(options)
     if "text" in texts and not texts["text"]:
         return ()
     spool = session.spool()
     tables = copy_text(session, spool, **texts) if "text" in texts else copy_texts(session, spool, **texts)
-    return _ask(session, operation, model, arguments | {"tables": tables}, spool).rows()
+    request: LinkRequest = {
+        "linker": model.digest,
+        "tables": tables,
+        "min_score": min_score,
+        "top": top,
+        "options": options,
+    }
+    quick = spool.size() < _QUICK_BYTES and not options.get("distribute")
+    return session.run(operation, request, spool, quick=quick, models=[model]).rows()
 
 
 def weak_labels(session: Session, linker: str | None) -> Iterator[list[str]]:
-    return _ask(session, "weak_labels", find_linker(session, linker), {}, session.spool()).rows()
+    model = find_linker(session, linker)
+    request: LinkerRequest = {"linker": model.digest, "tables": {}}
+    return session.run(operations.WEAK_LABELS, request, session.spool(), quick=True, models=[model]).rows()
 
 
 def evaluate_linker(session: Session, linker: str | None, **given: Any) -> Iterator[list[str]]:
-    return _examine(session, "evaluate_linker", find_linker(session, linker), **given).rows()
+    return _evaluate(session, operations.EVALUATE_LINKER, find_linker(session, linker), **given).rows()
 
 
 def linker_errors(session: Session, linker: str | None, **given: Any) -> Iterator[list[str]]:
-    return _examine(session, "linker_errors", find_linker(session, linker), **given).rows()
+    return _evaluate(session, operations.LINKER_ERRORS, find_linker(session, linker), **given).rows()
 
 
 def linker_report(session: Session, linker: str | None, **given: Any) -> Iterator[list[str]]:
     """The facts behind `pgentity report --linker`."""
     model = find_linker(session, linker)
-    facts = _examine(session, "linker_report", model, min_score=None, **given).summary
+    facts = dict(_evaluate(session, operations.LINKER_REPORT, model, min_score=None, **given).summary)
     facts |= {role: Table(session, given[role], role).name for role in ("documents", "mentions")}
     facts |= {"name": model.name, "version": model.version, "spans_given": given["spans_given"]}
     yield [json.dumps(facts)]
 
 
-def _examine(
-    session: Session, operation: str, model: Model, spans_given: Any, min_score: Any, **inputs: str | None
-) -> Reply:
-    arguments = link_limits(min_score, 1) | {"spans_given": spans_given}
+def _evaluate(
+    session: Session,
+    operation: Operation[EvaluateLinkerRequest, Summary],
+    model: Model,
+    spans_given: Any,
+    min_score: Any,
+    **inputs: str | None,
+) -> Reply[Summary]:
+    check_limits(min_score, top=1)
     if spans_given is None:
         raise InputError("spans_given must be true or false, not NULL", sqlstate="22004")
     spool = session.spool()
-    arguments["tables"] = copy_inputs(session, spool, inputs, "documents", "mentions")
-    return _ask(session, operation, model, arguments, spool)
-
-
-def _ask(session: Session, operation: str, model: Model, arguments: dict[str, Any], spool: Spool) -> Reply:
-    quick = spool.size() < _QUICK_BYTES and not arguments.get("options", {}).get("distribute")
-    return session.run(operation, arguments | {"linker": model.digest}, spool, quick=quick, models=[model])
+    request: EvaluateLinkerRequest = {
+        "linker": model.digest,
+        "tables": copy_inputs(session, spool, inputs, "documents", "mentions"),
+        "min_score": min_score,
+        "spans_given": spans_given,
+    }
+    return session.run(operation, request, spool, quick=spool.size() < _QUICK_BYTES, models=[model])
 
 
 def find_linker(session: Session, name: str | None) -> Model:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from pgentity_engine.protocol import operations
 from pgentity_engine.protocol.errors import InputError
 from pgentity_engine.protocol.option_checks import options_object
 from pgentity_engine.protocol.wire import to_json
@@ -17,8 +18,16 @@ if TYPE_CHECKING:
     from collections.abc import Iterator
     from typing import Any
 
-    from pgentity_plpython.backend.session import Session
+    from pgentity_engine.protocol.requests import (
+        CompressRequest,
+        Facts,
+        LinkerRequest,
+        Operation,
+        Request,
+        TrainLinkerRequest,
+    )
     from pgentity_plpython.models import Model
+    from pgentity_plpython.session import Session
 
 #: In a summary: the pinned version that this one was made from, by one change or more.
 _FROM_PIN = "changed_from_pin"
@@ -48,39 +57,46 @@ def train_linker(
         stream = f"function {oid}"
         functions[stream] = Table(session, oid, "each of labelling_functions").name
         tables[stream] = copy_input(session, spool, "labelling_functions", oid, stream=stream)
-    reply = session.run("train_linker", {"tables": tables, "options": options, "functions": functions}, spool)
-    yield [to_json(store.add_version(session, name, KIND, reply))]
+    request: TrainLinkerRequest = {"tables": tables, "options": options, "functions": functions}
+    reply = session.run(operations.TRAIN_LINKER, request, spool)
+    yield [to_json(store.add_version(session, name, KIND, reply.spool, reply.summary))]
 
 
 def tune_linker(session: Session, linker: str | None, **inputs: str | None) -> Iterator[list[str]]:
-    return _change(session, "tune_linker", linker, {}, inputs, "documents", "corrections")
+    change = _Change(session, linker, inputs, "documents", "corrections")
+    yield change.store(operations.TUNE_LINKER, change.request)
 
 
 def extend_linker(session: Session, linker: str | None, **inputs: str | None) -> Iterator[list[str]]:
     if not any(inputs.values()):
         raise InputError("there is nothing to add", "Pass entities, aliases or relations.", "22004")
-    return _change(session, "extend_linker", linker, {}, inputs)
+    change = _Change(session, linker, inputs)
+    yield change.store(operations.EXTEND_LINKER, change.request)
 
 
 def compress_linker(session: Session, linker: str | None, keep: Any) -> Iterator[list[str]]:
-    return _change(session, "compress_linker", linker, {"keep": fraction("keep", keep)}, {})
+    keep, change = fraction("keep", keep), _Change(session, linker, {})
+    request: CompressRequest = {**change.request, "keep": keep}
+    yield change.store(operations.COMPRESS_LINKER, request)
 
 
-def _change(
-    session: Session,
-    operation: str,
-    linker: str | None,
-    arguments: dict[str, Any],
-    inputs: dict[str, str | None],
-    *required: str,
-) -> Iterator[list[str]]:
-    model, noted = _starting_point(session, linker_name(session, linker))
-    spool = session.spool()
-    arguments |= {"tables": copy_inputs(session, spool, inputs, *required), "linker": model.digest}
-    reply = session.run(operation, arguments, spool, models=[model])
-    kept = {key: value for key, value in model.summary.items() if key not in _OF_ONE_VERSION}
-    reply.summary = kept | reply.summary | noted
-    yield [to_json(store.add_version(session, model.name, KIND, reply))]
+class _Change:
+    """Claims a linker, and copies the inputs from which its next version is to be made."""
+
+    def __init__(
+        self, session: Session, linker: str | None, inputs: dict[str, str | None], *required: str
+    ) -> None:
+        self._model, self._noted = _starting_point(session, linker_name(session, linker))
+        self._session, self._spool = session, session.spool()
+        tables = copy_inputs(session, self._spool, inputs, *required)
+        self.request: LinkerRequest = {"linker": self._model.digest, "tables": tables}
+
+    def store(self, operation: Operation[Request, Facts], request: Request) -> list[str]:
+        """Has the engine make the version, and returns its summary as a row."""
+        reply = self._session.run(operation, request, self._spool, models=[self._model])
+        kept = {key: value for key, value in self._model.summary.items() if key not in _OF_ONE_VERSION}
+        facts = {**kept, **reply.summary, **self._noted}
+        return [to_json(store.add_version(self._session, self._model.name, KIND, reply.spool, facts))]
 
 
 def _starting_point(session: Session, reference: str) -> tuple[Model, dict[str, int]]:

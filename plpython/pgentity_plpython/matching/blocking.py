@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from pgentity_engine.protocol import operations
 from pgentity_engine.protocol.errors import InputError
 from pgentity_engine.protocol.methods import is_scored
 from pgentity_engine.protocol.option_checks import options_object
 from pgentity_plpython.backend.arguments import limit_pairs, neighbour_count, optional_number
 from pgentity_plpython.matching.dense import Methods
-from pgentity_plpython.matching.sides import Side, take_reading, two_sides
+from pgentity_plpython.matching.sides import Side, match_request, take_reading, two_sides
 from pgentity_plpython.tables import Table, as_table
 
 TYPE_CHECKING = False
@@ -15,8 +16,9 @@ if TYPE_CHECKING:
     from collections.abc import Iterator
     from typing import Any
 
+    from pgentity_engine.protocol.requests import MatchRequest
     from pgentity_engine.protocol.wire import Spool
-    from pgentity_plpython.backend.session import Session
+    from pgentity_plpython.session import Session
 
 _QUICK_BYTES = 1 << 20
 _QUICK_PAIRS = 200_000
@@ -36,7 +38,7 @@ def block_tables(
 
         return block_by_index(session, left_table, right_table, method, **reading, **given)
     methods = Methods(session, method)
-    sides = two_sides(session, left_table, right_table, reading, methods)
+    sides = two_sides(session, left_table, right_table, reading, methods.default_columns)
     return _block(session, sides, methods, unordered=False, **given)
 
 
@@ -44,7 +46,7 @@ def dedupe_table(
     session: Session, source: Table | str | None, method: str | None, **given: Any
 ) -> Iterator[list[str]]:
     methods = Methods(session, method)
-    side = Side(as_table(session, source, "source"), take_reading(given), methods)
+    side = Side(as_table(session, source, "source"), take_reading(given), methods.default_columns)
     return _block(session, {"left": side}, methods, unordered=True, **given)
 
 
@@ -65,34 +67,35 @@ def _block(
             f'labels refit the ranker, which method "{methods.names[0]}" does not use', "Use auto."
         )
     spool = session.spool()
-    task = copy_task(session, spool, sides, methods, k, options)
-    task |= {"unordered": unordered, "min_score": min_score}
+    request = prepare_match(session, spool, sides, methods, k, options)
+    request["unordered"], request["min_score"] = unordered, min_score
     for name, given in (("rule_pairs", rule_pairs), ("labels", labels)):
         if given is not None:
-            task[name] = _copy_pairs(as_table(session, given, name), spool, name)
-    small = spool.size() < _QUICK_BYTES and task["left"]["rows"] * k < _QUICK_PAIRS
-    few = sum(task[side]["rows"] for side in sides) < _QUICK_VECTORS
+            _copy_pairs(as_table(session, given, name), spool, name)
+    small = spool.size() < _QUICK_BYTES and sides["left"].rows * k < _QUICK_PAIRS
+    few = sum(side.rows for side in sides.values()) < _QUICK_VECTORS
     small = small and not methods.trains and (few or not methods.is_dense)
-    quick = small and labels is None and not task["options"].get("distribute")
-    return session.run("block", task, spool, quick=quick, models=[*methods.embedders.values()]).rows()
+    quick = small and labels is None and not request["options"].get("distribute")
+    embedders = [*methods.embedders.values()]
+    return session.run(operations.BLOCK, request, spool, quick=quick, models=embedders).rows()
 
 
-def copy_task(
+def prepare_match(
     session: Session, spool: Spool, sides: dict[str, Side], methods: Methods, k: int, options: Any
-) -> dict[str, Any]:
-    """Copies the tables, and returns the arguments of the engine's Task."""
-    task: dict[str, Any] = {"k": k, "options": options_object(options), "methods": methods.names}
-    task["embedders"] = methods.add_vectors(sides.values())
-    task |= {name: side.copy(spool, name) for name, side in sides.items()}
-    limit_pairs(session, k, task["left"]["rows"], task.get("right", task["left"])["rows"])
-    return task
+) -> MatchRequest:
+    """Copies the tables with the vectors that the methods need, and returns the request to match them."""
+    options, embedders = options_object(options), methods.add_vectors(sides.values())
+    request = match_request(spool, sides, k, methods.names, options)
+    request["embedders"] = embedders
+    limit_pairs(session, k, sides["left"].rows, sides.get("right", sides["left"]).rows)
+    return request
 
 
-def _copy_pairs(table: Table, spool: Spool, argument: str) -> int:
-    fields = {name: table.key_sql([table.column(name)]) for name in ("left_id", "right_id")}
+def _copy_pairs(table: Table, spool: Spool, argument: str) -> None:
+    fields = table.as_keys("left_id", "right_id")
     if argument == "labels":
         column = table.column("is_match")
         if table.render.type(column.type)["name"] != "bool":
             raise InputError(f'column "{column.name}" of labels must be of type boolean')
         fields["is_match"] = table.key_sql([column])
-    return table.copy(spool, argument, fields)
+    table.copy(spool, argument, fields)

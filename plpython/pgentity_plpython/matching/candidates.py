@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from collections.abc import Iterable, Iterator
     from typing import Any, ClassVar
 
-    from pgentity_plpython.backend.session import Session
+    from pgentity_plpython.session import Session
     from pgentity_plpython.tables import Column
 
 _TYPES = """

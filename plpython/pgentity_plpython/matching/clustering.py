@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from pgentity_engine.protocol import operations
 from pgentity_engine.protocol.errors import InputError
 from pgentity_engine.protocol.settings import require_within
 from pgentity_plpython.backend.arguments import fraction
@@ -14,8 +15,8 @@ if TYPE_CHECKING:
     from collections.abc import Iterator
     from typing import Any
 
-    from pgentity_plpython.backend.reply import Reply
-    from pgentity_plpython.backend.session import Session
+    from pgentity_engine.protocol.requests import ClusterRequest, ClusterSummary
+    from pgentity_plpython.session import Reply, Session
 
 _QUICK_PAIRS = 100_000
 
@@ -37,8 +38,9 @@ def cluster_pairs(
 
 def cluster(
     pairs: PairTable, same: bool, min_score: Any, one_to_one: bool, previous: Table | None = None
-) -> Reply:
-    arguments = {"same_table": same, "min_score": fraction("min_score", min_score), "one_to_one": one_to_one}
+) -> Reply[ClusterSummary]:
+    min_score = fraction("min_score", min_score)
+    request: ClusterRequest = {"same_table": same, "min_score": min_score, "one_to_one": one_to_one}
     noted = origin(pairs)
     if same and noted.get("left_table") != noted.get("right_table"):
         between = f"{noted.get('left_table')} and {noted.get('right_table')}"
@@ -49,7 +51,5 @@ def cluster(
     require_within(pairs.session.settings, "max_pairs", rows, "there are {} pairs")
     if previous:
         names = ("id", "cluster_id") if same else ("side", "id", "cluster_id")
-        rows += previous.copy(
-            spool, "previous", {it: previous.key_sql([previous.column(it)]) for it in names}
-        )
-    return pairs.session.run("cluster", arguments, spool, quick=rows < _QUICK_PAIRS)
+        rows += previous.copy(spool, "previous", previous.as_keys(*names))
+    return pairs.session.run(operations.CLUSTER, request, spool, quick=rows < _QUICK_PAIRS)

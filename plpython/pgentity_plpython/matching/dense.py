@@ -5,7 +5,7 @@ from __future__ import annotations
 from pgentity_engine.protocol.errors import Error, InputError
 from pgentity_engine.protocol.methods import LEXICAL, METHODS, TRAINED, VECTOR
 from pgentity_plpython import models
-from pgentity_plpython.embedding.vector_column import (
+from pgentity_plpython.embedding.stamps import (
     fingerprints,
     pgvector_schema,
     same_sql,
@@ -18,10 +18,10 @@ from pgentity_plpython.tables.rendering import VECTORS
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable
-    from typing import Any
 
-    from pgentity_plpython.backend.session import Session
+    from pgentity_engine.protocol.requests import StoredEmbedder
     from pgentity_plpython.matching.sides import Side
+    from pgentity_plpython.session import Session
     from pgentity_plpython.tables import Column, Table
 
 # A vector of no dimensions, in pgvector's binary form.
@@ -55,10 +55,10 @@ class Methods:
         if self.names == [VECTOR]:
             return [_vector_column(table, []).name]
         if len(self.names) == 1 and self.embedders:
-            return trained_columns(table, self.embedders[self.names[0]])
+            return models.trained_columns(table, self.embedders[self.names[0]])
         return None
 
-    def add_vectors(self, sides: Iterable[Side]) -> dict[str, Any]:
+    def add_vectors(self, sides: Iterable[Side]) -> dict[str, StoredEmbedder]:
         """Has each side copy the vectors that the methods need, and returns the engine's `embedders`."""
         stored = {name: f"stored{number}" for number, name in enumerate(self.embedders)}
         given = []
@@ -96,12 +96,6 @@ class Methods:
                 current = same_sql(stamp.sql, stamp_sql(model, seal, column.sql, pgvector))
                 cases.append(f"WHEN {current} THEN {pgvector}.vector_send({column.sql})")
         return f"COALESCE(CASE {' '.join(cases)} END, {_NO_VECTOR})" if cases else None
-
-
-def trained_columns(table: Table, model: models.Model) -> list[str] | None:
-    """The columns that were named to train an embedder, if the table has them."""
-    names = model.summary.get("columns")
-    return names if names and all(map(table.find, names)) else None
 
 
 def _require_one_version(columns: list[tuple[Table, Column]]) -> None:

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from itertools import accumulate
 
+from pgentity_engine.protocol import operations
 from pgentity_engine.protocol.errors import InputError
 from pgentity_engine.protocol.estimates import estimated_recalls
 from pgentity_engine.protocol.methods import VECTOR
 from pgentity_plpython.backend.arguments import fraction, whole_number
 from pgentity_plpython.backend.reply import as_row
-from pgentity_plpython.matching.blocking import copy_task
+from pgentity_plpython.matching.blocking import prepare_match
 from pgentity_plpython.matching.dense import Methods
 from pgentity_plpython.matching.pair_tables import PairTable, require_same_table
 from pgentity_plpython.matching.sides import two_sides
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
     from collections.abc import Iterator
     from typing import Any
 
-    from pgentity_plpython.backend.session import Session
+    from pgentity_plpython.session import Session
     from pgentity_plpython.tables import Table
 
 _LARGEST_MAX_K, _LEAST_DEPTH = 1000, 50
@@ -89,11 +90,13 @@ def suggest_k(
     methods = Methods(session, method)
     if methods.names == [VECTOR]:
         raise InputError('suggest_k judges pairs by their text, which method "vector" does not read')
-    sides, spool = two_sides(session, left_table, right_table, reading, methods), session.spool()
+    sides, spool = (
+        two_sides(session, left_table, right_table, reading, methods.default_columns),
+        session.spool(),
+    )
     # Pairs beyond max_k show what even that leaves out.
-    task = copy_task(session, spool, sides, methods, max(k, _LEAST_DEPTH), options)
-    task |= {"unordered": False, "min_score": None}
-    tally = session.run("tally_ranks", task, spool, models=[*methods.embedders.values()]).summary
+    request = prepare_match(session, spool, sides, methods, max(k, _LEAST_DEPTH), options)
+    tally = session.run(operations.TALLY_RANKS, request, spool, models=[*methods.embedders.values()]).summary
     if not (estimates := estimated_recalls(tally["matches"], tally["beyond"])[:k]):
         session.notice("no pair is likely to be a match, so recall cannot be estimated")
         yield as_row(1, None, tally["pairs"][0])

@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
+from pgentity_engine.protocol import operations
 from pgentity_engine.protocol.errors import InputError
 from pgentity_plpython.backend.reply import as_row
-from pgentity_plpython.matching.sides import two_sides
+from pgentity_plpython.matching.sides import match_request, two_sides
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator
     from typing import Any
 
-    from pgentity_plpython.backend.session import Session
+    from pgentity_engine.protocol.requests import ColumnExplanation
     from pgentity_plpython.matching.sides import Side
+    from pgentity_plpython.session import Session
 
 _COLUMNS = (
     *("left_column", "right_column", "left_value", "right_value"),
@@ -34,12 +36,10 @@ def explain_pair(
         yield as_row(*map(entry.get, _COLUMNS))
 
 
-def explain(session: Session, sides: dict[str, Side], left_id: str, right_id: str) -> list[dict[str, Any]]:
+def explain(session: Session, sides: dict[str, Side], left_id: str, right_id: str) -> list[ColumnExplanation]:
     """Reads both tables whole, as what a column is worth depends on all of their rows."""
     spool = session.spool()
-    arguments: dict[str, Any] = {name: side.copy(spool, name) for name, side in sides.items()}
+    request = match_request(spool, sides, k=1, methods=[], options={})
     spool.write_strings("the pair.left_id", [left_id])
     spool.write_strings("the pair.right_id", [right_id])
-    return session.run(
-        "explain", arguments | {"k": 1, "methods": [], "options": {}, "min_score": None}, spool
-    ).summary
+    return session.run(operations.EXPLAIN, request, spool).summary

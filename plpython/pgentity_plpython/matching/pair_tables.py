@@ -8,7 +8,7 @@ from pgentity_plpython.tables import Table, any_null
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from pgentity_plpython.backend.session import Session
+    from pgentity_plpython.session import Session
 
 _WHOLE = ("int2", "int4", "int8")
 _NUMBERS = (*_WHOLE, "float4", "float8", "numeric")
@@ -25,7 +25,7 @@ class PairTable(Table):
     def __init__(self, session: Session, oid: str | int | None, argument: str) -> None:
         super().__init__(session, oid, argument)
         self.argument = argument
-        self.ids = {name: self.key_sql([self.column(name)]) for name in ("left_id", "right_id")}
+        self.ids = self.as_keys("left_id", "right_id")
         self._keys = [*map(self.column, self.ids)]
         #: Whole numbers are equal just when their texts are, and far quicker to compare.
         self.numbered = all(self.render.type(it.type)["name"] in _WHOLE for it in self._keys)

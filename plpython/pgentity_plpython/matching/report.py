@@ -15,14 +15,16 @@ from pgentity_plpython.matching.evaluation import recalls
 from pgentity_plpython.matching.explanation import explain
 from pgentity_plpython.matching.pair_tables import PairTable
 from pgentity_plpython.matching.sides import READING, two_sides
+from pgentity_plpython.tables import names_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator
     from typing import Any
 
-    from pgentity_plpython.backend.session import Session
+    from pgentity_engine.protocol.requests import ColumnExplanation
     from pgentity_plpython.matching.sides import Side
+    from pgentity_plpython.session import Session
 
 _BINS = 20
 _EXAMPLES = 6
@@ -84,7 +86,7 @@ def report(
         )
     same = sources[0].oid == sources[1].oid if sources and same_table is None else bool(same_table)
     noted = origin(table)
-    sizes = cluster(table, same, min_score, one_to_one).summary
+    clusters = cluster(table, same, min_score, one_to_one).summary
     facts = _summary(table, known, same, min_score)
     ranks, levels = facts.pop("ranks"), facts.pop("levels")
     facts |= {
@@ -94,7 +96,7 @@ def report(
         "same_table": same,
         "min_score": min_score,
         "bins": _BINS,
-        "clusters": [*zip(*sizes, strict=True)],
+        "clusters": [*zip(clusters["sizes"], clusters["counts"], strict=True)],
         "columns": [],
         **{name: sum(row[name] for row in ranks) for name in ("pairs", "likely", "likely_matches")},
     }
@@ -136,11 +138,11 @@ def _summary(pairs: PairTable, gold: PairTable | None, same: bool, min_score: fl
 
 def _fill_in(
     session: Session, sides: dict[str, Side], examples: list[dict[str, Any]]
-) -> list[dict[str, Any]]:
+) -> list[ColumnExplanation]:
     """Gives each example the values of its rows, where they still exist, and returns the columns' weights."""
     for name, end in (("left", "l"), ("right", "r")):
         side = sides.get(name, sides["left"])
-        key, names = side.table.key_sql(side.key), [column.name for column in side.columns]
+        key, names = side.table.key_sql(side.key), names_of(side.columns)
         rows = session.on_tables(
             f"SELECT {key} AS key, {side.fields['record']} AS record FROM {side.table.quoted} t"
             f" WHERE {key} IN (SELECT pg_catalog.json_array_elements_text($1::pg_catalog.json))",

@@ -11,7 +11,8 @@ if TYPE_CHECKING:
     from collections.abc import Iterator
     from typing import Any
 
-    from pgentity_plpython.backend.session import Session
+    from pgentity_plpython.session import Session
+    from pgentity_plpython.tables import Table
 
 
 class _Summary(dict):
@@ -50,6 +51,12 @@ def names(session: Session, kind: str) -> list[str]:
     """The models of one kind that the caller may use."""
     rows = session.query("SELECT name FROM pgentity.models WHERE kind = $1 ORDER BY name", kind)
     return [row["name"] for row in rows]
+
+
+def trained_columns(table: Table, model: Model) -> list[str] | None:
+    """The columns that were named to train an embedder, if the table has them."""
+    names = model.summary.get("columns")
+    return names if names and all(map(table.find, names)) else None
 
 
 def split(reference: str | None) -> tuple[str | None, str | None]:

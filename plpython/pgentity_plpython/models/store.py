@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pgentity_engine.protocol.errors import Error, InputError, PrivilegeError
-from pgentity_engine.protocol.wire import to_json
+from pgentity_engine.protocol.wire import ModelHeader, to_json
 from pgentity_plpython import sealed
 from pgentity_plpython.models import Model, find, split
 
@@ -11,8 +11,9 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-    from pgentity_plpython.backend.reply import Reply
-    from pgentity_plpython.backend.session import Session
+    from pgentity_engine.protocol.requests import Facts
+    from pgentity_engine.protocol.wire import Spool
+    from pgentity_plpython.session import Session
 
 _LONGEST_NAME = 200
 #: The newest versions of an embedder or a linker stay, though nothing uses them.
@@ -56,21 +57,21 @@ def hold(session: Session, model: Model) -> None:
     find(session, model.reference)
 
 
-def add_version(session: Session, name: str, kind: str, reply: Reply) -> dict[str, Any]:
+def add_version(session: Session, name: str, kind: str, trained: Spool, facts: Facts) -> dict[str, Any]:
     """Stores what the engine trained as the next version of a claimed name, and returns its summary."""
-    digest, format_version = reply.spool.strings("model.about")
+    header = ModelHeader.read(trained)
     _require_owner(session, name)
     before = choice(session, name)
     version = before["issued"] + 1
-    summary = reply.summary | {"name": name, "version": version}
+    summary = {**facts, "name": name, "version": version}
     # Sealed, so that the engine never opens a model that a user has written.
     sealed.write(
         session,
         "INSERT INTO pgentity.model (name, version, kind, format, digest, summary)"
         " VALUES ($1, $2::int, $3, $4::int, $5, $6::pg_catalog.jsonb)",
-        *(name, str(version), kind, format_version, digest, to_json(summary)),
+        *(name, str(version), kind, str(header.format), header.digest, to_json(summary)),
     )
-    for position, chunk in enumerate(reply.spool.frames("model")):
+    for position, chunk in enumerate(trained.frames("model")):
         sealed.write(
             session,
             "INSERT INTO pgentity.chunk (name, version, position, data) VALUES ($1, $2::int, $3::int, $4)",

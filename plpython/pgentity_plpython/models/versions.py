@@ -11,8 +11,8 @@ if TYPE_CHECKING:
     from collections.abc import Iterator
     from typing import Any
 
-    from pgentity_plpython.backend.session import Session
     from pgentity_plpython.models import Model
+    from pgentity_plpython.session import Session
     from pgentity_plpython.tables import Table
 
 _COLUMNS = """

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from typing import Any
 
     from pgentity_engine.protocol.wire import Spool
-    from pgentity_plpython.backend.session import Session
+    from pgentity_plpython.session import Session
 
 #: A longer value is read `condensed`.
 LONGEST_VALUE = 4000
@@ -106,7 +106,7 @@ class Table:
         if name is not None:
             parts = [name] if self.find(name) else [part.strip() for part in name.split(",")]
         elif self._primary_key:
-            parts = [column.name for column in self._primary_key]
+            parts = names_of(self._primary_key)
         elif self.find("id"):
             parts = ["id"]
         else:
@@ -135,6 +135,10 @@ class Table:
     def key_sql(self, key: Sequence[Column]) -> str:
         parts = [self.render.exact(column.sql, column.type) for column in key]
         return parts[0] if len(parts) == 1 else f"ROW({', '.join(parts)})::pg_catalog.text"
+
+    def as_keys(self, *names: str) -> dict[str, str]:
+        """The fields that `copy` needs to read each of these columns exactly."""
+        return {name: self.key_sql([self.column(name)]) for name in names}
 
     def text_sql(self, column: Column) -> str:
         """No more of a text than `copy` needs in order to refuse it, as a backend must stay small."""
@@ -227,7 +231,7 @@ class Table:
 
     def bad_key(self, key: Sequence[Column], value: str | None) -> InputError:
         """The error for a key that is NULL, or that has this value more than once."""
-        what = f'key ({", ".join(column.name for column in key)}) of relation "{self.name}"'
+        what = f'key ({", ".join(names_of(key))}) of relation "{self.name}"'
         hint = "Every row needs a key of its own. Fix the rows, or name another column with key =>."
         if value is None:
             return InputError(f"{what} is NULL in a row", hint, "22004")
@@ -237,6 +241,10 @@ class Table:
 def as_table(session: Session, given: Table | str | None, argument: str) -> Table:
     """SQL gives an OID. The command line gives a file as a Table."""
     return given if isinstance(given, Table) else Table(session, given, argument)
+
+
+def names_of(columns: Sequence[Column]) -> list[str]:
+    return [column.name for column in columns]
 
 
 def records_at_once(columns: Sequence[Column]) -> int:

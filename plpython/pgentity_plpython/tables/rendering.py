@@ -6,7 +6,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-    from pgentity_plpython.backend.session import Session
+    from pgentity_plpython.session import Session
 
 VECTORS = ("vector", "halfvec", "sparsevec")
 # Types with lower OIDs are PostgreSQL's own and never change, so a process looks each up once.

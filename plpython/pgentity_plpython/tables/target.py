@@ -5,14 +5,14 @@ from __future__ import annotations
 import json
 
 from pgentity_engine.protocol.errors import InputError, PrivilegeError
-from pgentity_plpython.tables import Table
+from pgentity_plpython.tables import Table, names_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Sequence
     from typing import Any
 
-    from pgentity_plpython.backend.session import Session
+    from pgentity_plpython.session import Session
 
 # A comment that starts with this marks the table as ours, and goes on with its origin.
 _MARK = "Kept by pgentity's {}. "
@@ -53,7 +53,7 @@ class Target:
         table = Table(self._session, self._refreshable(), "target")
         if table.oid in [source.oid for source in sources]:
             raise InputError(f"{self.name} cannot be both the target and a table to read")
-        if {*(names := [column.name for column in table.columns])} != {*columns}:
+        if {*(names := names_of(table.columns))} != {*columns}:
             raise InputError(
                 f"{self.name} has the columns ({', '.join(names)}), not ({', '.join(columns)})",
                 "Keep your own columns in another table. If the key has changed, drop the target first.",

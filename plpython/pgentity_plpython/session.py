@@ -1,16 +1,37 @@
-"""What pgentity's functions need of a database connection and of the engine."""
+"""What pgentity's functions need of a database connection and of the engine.
+
+A backend is one Session, and the command line is another. Backends import this only to check types.
+"""
 
 from collections.abc import Iterator, Sequence
 from typing import Any, Protocol
 
+from pgentity_engine.protocol.messages import Settings
+from pgentity_engine.protocol.requests import Operation, Request, Summary
 from pgentity_engine.protocol.wire import Spool
-from pgentity_plpython.backend.reply import Reply
-from pgentity_plpython.models import Model
+
+
+class Reply(Protocol[Summary]):
+    """The finished result of an engine operation. The worker that made it is free by now."""
+
+    spool: Spool
+    summary: Summary
+
+    def rows(self) -> Iterator[list[str]]:
+        """Batches of rows, each as one array literal a column."""
+
+
+class Fetchable(Protocol):
+    """A stored model, which the engine asks for if it does not have it open."""
+
+    @property
+    def digest(self) -> str: ...
+
+    def chunks(self, session: "Session") -> Iterator[bytes]: ...
 
 
 class Session(Protocol):
-    #: Those of `pgentity_engine.protocol.settings`.
-    settings: dict[str, Any]
+    settings: Settings
     #: Whether the call may write. If not, all its statements see one snapshot.
     writes: bool
 
@@ -30,11 +51,11 @@ class Session(Protocol):
 
     def run(
         self,
-        operation: str,
-        arguments: dict[str, Any],
+        operation: Operation[Request, Summary],
+        request: Request,
         inputs: Spool,
         *,
         quick: bool = False,
-        models: Sequence[Model] = (),
-    ) -> Reply:
+        models: Sequence[Fetchable] = (),
+    ) -> Reply[Summary]:
         """Performs an engine operation. `quick` promises that it is over in a moment, once warm."""
