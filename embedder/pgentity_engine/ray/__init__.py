@@ -28,7 +28,7 @@ def executor_for(
     job, executor = call.job, Executor()
     wanted = distribute
     if wanted is None:
-        wanted = job.settings["ray_address"] and rows() >= job.settings["ray_min_rows"]
+        wanted = bool(job.settings["ray_address"]) and rows() >= job.settings["ray_min_rows"]
     with ExitStack() as stack:
         if wanted:
             try:

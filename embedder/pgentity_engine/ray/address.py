@@ -4,9 +4,9 @@ import os
 import socket
 from importlib.util import find_spec
 from ipaddress import ip_address
-from typing import Any
 
 from pgentity_engine.protocol.errors import Error
+from pgentity_engine.protocol.messages import Settings
 from pgentity_engine.protocol.settings import host_and_port
 
 _KNOCK_SECONDS = 10
@@ -14,7 +14,7 @@ _KNOCK_SECONDS = 10
 _OUT_OF_MEMORY_RETRIES = 2
 
 
-def approach(settings: dict[str, Any]) -> None:
+def approach(settings: Settings) -> None:
     if not (address := settings["ray_address"]):
         hint = "A superuser can name a cluster with pgentity.configure('ray_address', 'HOST:PORT')."
         raise Error('the job cannot be distributed, as setting "ray_address" is not set', hint, "55000")

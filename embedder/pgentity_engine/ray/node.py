@@ -10,6 +10,7 @@ import ray
 from pgentity_engine import __version__
 from pgentity_engine.core.call import Call
 from pgentity_engine.core.job import Job
+from pgentity_engine.protocol.messages import Settings
 from pgentity_engine.ray.cluster import require_same_version
 from pgentity_engine.ray.serialization import ObjectCache, Serialized
 from pgentity_engine.ray.spools import Frame, Frames
@@ -39,9 +40,7 @@ class _Share(Job):
         """Only the driver knows how far the whole job is."""
 
 
-def open_call(
-    request: dict[str, Any], spool: Pages, settings: dict[str, Any], downloads: Path | None
-) -> Call:
+def open_call(request: dict[str, Any], spool: Pages, settings: Settings, downloads: Path | None) -> Call:
     kernel_cache.load_without_the_compiler()
     # Only a node on the server's own machine has its folder.
     downloads = downloads if downloads and os.access(downloads, os.W_OK) else None
