@@ -11,19 +11,20 @@ from pgentity_engine.runtime import kernel_cache
 SAMPLE = """
 from pgentity_engine.runtime import kernel_cache
 from pgentity_engine.core.compiled import kernel
+from pgentity_engine.core.private import load_kernels_without_the_compiler
 
 @kernel
 def double(number):
     return 2 * number
 
-kernel_cache.load_without_the_compiler()
+load_kernels_without_the_compiler()
 double(1)
 print(kernel_cache.build_id(), len(double.stats.cache_hits))
 """
 
 
 def test_a_build_outlasts_the_times_of_its_files_but_not_their_text(tmp_path):
-    package = shutil.copytree(Path(kernel_cache.__file__).parent, tmp_path / "pgentity_engine")
+    package = shutil.copytree(Path(kernel_cache.__file__).parents[1], tmp_path / "pgentity_engine")
     (sample := package / "sample.py").write_text(SAMPLE)
 
     def build_and_hits():
@@ -39,6 +40,16 @@ def test_a_build_outlasts_the_times_of_its_files_but_not_their_text(tmp_path):
     os.utime(sample, (0, 0))
     other, hits = build_and_hits()
     assert (other != build, hits) == (True, "0")
+
+
+def test_a_build_changes_with_the_constants_that_kernels_import(tmp_path, monkeypatch):
+    monkeypatch.setattr(kernel_cache, "__file__", str(tmp_path / "runtime/kernel_cache.py"))
+    (tmp_path / "sample.py").write_text("import numba\nfrom pgentity_engine.layout import (\n    WIDTH,\n)")
+    builds = []
+    for name, text in ("layout.py", "WIDTH = 1"), ("other.py", "WIDTH = 2"), ("layout.py", "WIDTH = 2"):
+        (tmp_path / name).write_text(text)
+        builds.append(kernel_cache.build_id())
+    assert builds[0] == builds[1] != builds[2]
 
 
 def test_a_server_copies_the_kernels_once_for_each_build(tmp_path, monkeypatch):

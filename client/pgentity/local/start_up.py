@@ -4,6 +4,7 @@ import os
 import sys
 
 from pgentity.installation import compiled_kernels
+from pgentity_engine.core.private import load_kernels_without_the_compiler
 from pgentity_engine.runtime import kernel_cache
 
 
@@ -12,4 +13,4 @@ def prepare() -> None:
     if "numba" in sys.modules:
         return
     os.environ["NUMBA_CACHE_DIR"] = str(compiled_kernels(kernel_cache.build_id()))
-    kernel_cache.load_without_the_compiler()
+    load_kernels_without_the_compiler()

@@ -9,14 +9,15 @@ import numba
 import numpy as np
 from llvmlite import ir
 
-# Kernels allocate nothing, so they do without reference counts, which can cost more than their work.
+from pgentity_engine.core.private import NO_REFERENCE_COUNTS
+
 _OPTIONS = {
     "nogil": True,
     "cache": True,
     "error_model": "numpy",
     "fastmath": {"reassoc", "contract", "nsz"},
     "no_cfunc_wrapper": True,
-    "_nrt": False,
+    **NO_REFERENCE_COUNTS,
 }
 kernel: Callable[[Any], Any] = numba.njit(**_OPTIONS)
 #: For a step that only other kernels call.

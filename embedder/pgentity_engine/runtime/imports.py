@@ -3,11 +3,12 @@
 Jobs import as they go, and so does PyTorch, whose size depends on its build.
 """
 
-import importlib
 import sys
 import threading
 from collections.abc import Callable
 from typing import Any
+
+from pgentity_engine.core.private import wrap_module_loading
 
 
 class ImportMeter:
@@ -15,17 +16,15 @@ class ImportMeter:
         #: How much `size` has grown during imports.
         self.total = 0
         self._size, self._measuring = size, threading.Lock()
-        # Python has no public hook for the end of an import. Every module that is loaded passes through this.
-        bootstrap: Any = vars(importlib)["_bootstrap"]
-        self._load, bootstrap._find_and_load = bootstrap._find_and_load, self._measured_load
+        wrap_module_loading(self._measured_load)
 
-    def _measured_load(self, name: str, *others: Any) -> Any:
+    def _measured_load(self, load: Callable[..., Any], name: str, *others: Any) -> Any:
         # Each job asks for a module that is loaded, and an import within another is already being measured.
         if name in sys.modules or not self._measuring.acquire(blocking=False):
-            return self._load(name, *others)
+            return load(name, *others)
         try:
             before = self._size()
-            module = self._load(name, *others)
+            module = load(name, *others)
             self.total += self._size() - before
             return module
         finally:

@@ -15,10 +15,15 @@ def build_id() -> str:
     """
     from importlib.metadata import version
 
+    package, sources = Path(__file__).parents[1], set()
+    for source in package.rglob("*.py"):
+        if re.search(r"numba|pgentity_engine.core.compiled", text := source.read_text("utf-8")):
+            # A kernel is compiled with the values that its constants had, wherever they come from.
+            constants = re.findall(r"from pgentity_engine\.([\w.]+) import [(\s]*[A-Z_]{2,}\b", text)
+            sources |= {source, *(package / f"{module.replace('.', '/')}.py" for module in constants)}
     digest = hashlib.sha256(f"{sys.version} {version('numba')}".encode())
-    for source in sorted(Path(__file__).parents[1].rglob("*.py")):
-        if re.search(rb"numba|pgentity_engine.core.compiled", text := source.read_bytes()):
-            digest.update(bytes(source) + text)
+    for source in sorted(filter(Path.exists, sources)):
+        digest.update(bytes(source) + source.read_bytes())
     return digest.hexdigest()[:16]
 
 
@@ -32,14 +37,3 @@ def share_compiled(installed: Path, private: Path, build: str) -> None:
         shutil.copytree(installed, private)
         copied.touch()
     os.environ["NUMBA_CACHE_DIR"] = str(private.absolute())
-
-
-def load_without_the_compiler() -> None:
-    """numba sets up its whole compiler, and SciPy, before it reads its cache: half a second.
-
-    Only code that allocates needs any of that to run, and kernels never do. On a miss, the compiler sets
-    itself up. numba has no public way to skip it, so pyproject.toml admits only releases that were tested.
-    """
-    from numba.core.caching import Cache
-
-    Cache.load_overload = Cache._load_overload

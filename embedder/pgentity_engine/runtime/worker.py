@@ -15,11 +15,12 @@ from typing import Any
 
 from pgentity_engine.core.call import Call
 from pgentity_engine.core.job import Job
+from pgentity_engine.core.private import load_kernels_without_the_compiler
 from pgentity_engine.protocol import places, wire
 from pgentity_engine.protocol.errors import Error
 from pgentity_engine.protocol.interval import Interval
 from pgentity_engine.protocol.messages import Progress, Settings, Submission, ToCaller, ToPool
-from pgentity_engine.runtime import kernel_cache, memory
+from pgentity_engine.runtime import memory
 from pgentity_engine.runtime.imports import ImportMeter
 from pgentity_engine.runtime.operations import perform
 
@@ -155,7 +156,7 @@ def main(warm: bool) -> None:
         Path("/proc/self/oom_score_adj").write_text("1000")
     # PyTorch's and FAISS's threads otherwise spin for long, and crawl when backends want the cores.
     os.environ.setdefault("GOMP_SPINCOUNT", "5000")
-    kernel_cache.load_without_the_compiler()
+    load_kernels_without_the_compiler()
     if warm:
         from pgentity_engine.runtime.warm_up import warm_up
 
