@@ -10,11 +10,11 @@ import ray
 from pgentity_engine import __version__
 from pgentity_engine.core.call import Call
 from pgentity_engine.core.job import Job
+from pgentity_engine.core.private import load_kernels_without_the_compiler
 from pgentity_engine.protocol.messages import Settings
 from pgentity_engine.ray.cluster import require_same_version
 from pgentity_engine.ray.serialization import ObjectCache, Serialized
 from pgentity_engine.ray.spools import Frame, Frames
-from pgentity_engine.runtime import kernel_cache
 
 # A process runs one task at a time, and keeps what they share.
 _cache = ObjectCache()
@@ -41,7 +41,7 @@ class _Share(Job):
 
 
 def open_call(request: dict[str, Any], spool: Pages, settings: Settings, downloads: Path | None) -> Call:
-    kernel_cache.load_without_the_compiler()
+    load_kernels_without_the_compiler()
     # Only a node on the server's own machine has its folder.
     downloads = downloads if downloads and os.access(downloads, os.W_OK) else None
     return Call(request, spool, _output, _Share(settings, _notices.append, downloads), lambda _: None, {})
