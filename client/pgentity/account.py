@@ -38,7 +38,9 @@ class Account:
 
     def run(self, *command: str | Path) -> subprocess.CompletedProcess[str]:
         # PGDATA, PYTHONPATH and their kin are meant for some other server, and some other Python.
-        environment = {name: it for name, it in os.environ.items() if not name.startswith(("PG", "PYTHON"))}
+        environment = {
+            name: value for name, value in os.environ.items() if not name.startswith(("PG", "PYTHON"))
+        }
         return subprocess.run(
             [*self._prefix, *command],
             user=self._user,

@@ -96,7 +96,7 @@ def _report(args: argparse.Namespace) -> None:
     else:
         tables = {"pairs": args.table, "gold": args.gold, "left_table": args.left, "right_table": args.right}
         named = ("key", "right_key", "same_table", "min_score", "one_to_one")
-        write_report(dsn, args.output, tables, **{it: getattr(args, it) for it in named})
+        write_report(dsn, args.output, tables, **{name: getattr(args, name) for name in named})
     print(args.output)
 
 

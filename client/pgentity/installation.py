@@ -43,7 +43,7 @@ class PostgreSQL:
             "vector": ("pgvector", f"postgresql-{self.major}-pgvector"),
         }
         if missing := [
-            it for name, it in needed.items() if not (self.extensions / f"{name}.control").exists()
+            package for name, package in needed.items() if not (self.extensions / f"{name}.control").exists()
         ]:
             titles, packages = zip(*missing, strict=True)
             raise Error(
@@ -73,11 +73,11 @@ def _files() -> dict[str, str]:
     modules = {
         path.relative_to(package.parent): path for package in shared for path in sorted(shared[package])
     }
-    script = "\n".join(it.read_text("utf-8") for it in sorted(sql.glob("[0-9]*.sql")))
+    script = "\n".join(part.read_text("utf-8") for part in sorted(sql.glob("[0-9]*.sql")))
     return {
         "pgentity.control": (sql / "pgentity.control").read_text("utf-8").replace("@version@", __version__),
         f"pgentity--{__version__}.sql": script.replace("@key_part_sql@", key_part_sql("key", "part")),
-        **{it.name: it.read_text("utf-8") for it in sorted(sql.glob("pgentity--*--*.sql"))},
+        **{upgrade.name: upgrade.read_text("utf-8") for upgrade in sorted(sql.glob("pgentity--*--*.sql"))},
         **{f"pgentity/{name}": path.read_text("utf-8") for name, path in modules.items()},
     }
 
@@ -106,7 +106,8 @@ def install(postgres: PostgreSQL) -> None:
         shutil.rmtree(home, ignore_errors=True)
         files = {name: text.encode() for name, text in _files().items()}
         files |= {
-            f"pgentity/kernels/{it.relative_to(compiled)}": it.read_bytes() for it in compiled.glob("*/*")
+            f"pgentity/kernels/{file.relative_to(compiled)}": file.read_bytes()
+            for file in compiled.glob("*/*")
         }
         files["pgentity/installation.json"] = json.dumps(record).encode()
         for name, data in files.items():

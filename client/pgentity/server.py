@@ -61,7 +61,7 @@ class Server:
         import fcntl
 
         if not self._marker.exists() and any(
-            it.exists() for it in (self.data, self._prefix, self.folder / "run")
+            path.exists() for path in (self.data, self._prefix, self.folder / "run")
         ):
             raise Error(f"{self.folder} holds files that pgentity did not make", "Choose another with --dir.")
         self.folder.mkdir(parents=True, exist_ok=True)

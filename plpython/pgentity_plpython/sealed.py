@@ -1,6 +1,6 @@
-"""Statements whose rights, parameters or rows the caller must not have.
+"""Runs statements as a security definer, or with parameters and rows that the caller must not see.
 
-A statement is left here for a function of sql/00_core.sql, which runs it and leaves its rows here. Nothing
+A statement is left here for one of the sealed_ functions of sql/00_core.sql, which calls `serve`. Nothing
 passes through SQL, so a user who calls those functions can neither choose a statement nor see a result.
 """
 
@@ -18,26 +18,26 @@ if TYPE_CHECKING:
 _waiting: dict[str, tuple[Callable[[], Any], list[Any]]] = {}
 
 
-def read(session: Session, sql: str, *parameters: str | bytes | None) -> list[dict[str, Any]]:
+def read_as_definer(session: Session, sql: str, *parameters: str | bytes | None) -> list[dict[str, Any]]:
     """As the extension's owner. Check the caller's access first, and name nothing of a user's."""
     return _call(session, "sealed_read", lambda: session.query(sql, *parameters))
 
 
-def write(session: Session, sql: str, *parameters: str | bytes | None) -> list[dict[str, Any]]:
-    """Like `read`, for a statement that writes."""
+def write_as_definer(session: Session, sql: str, *parameters: str | bytes | None) -> list[dict[str, Any]]:
+    """Like `read_as_definer`, for a statement that writes."""
     return _call(session, "sealed_write", lambda: session.query(sql, *parameters))
 
 
-def as_caller(session: Session, sql: str, *parameters: str | bytes | None) -> list[dict[str, Any]]:
+def read_as_invoker(session: Session, sql: str, *parameters: str | bytes | None) -> list[dict[str, Any]]:
     """With the caller's own rights, and with parameters that no plan shows."""
     return _call(session, "sealed_as_caller", lambda: session.on_tables(sql, *parameters))
 
 
 def _call(session: Session, function: str, work: Callable[[], T]) -> T:
-    return through(function, lambda: session.query(f"SELECT pgentity.{function}()"), work)
+    return run_inside(function, lambda: session.query(f"SELECT pgentity.{function}()"), work)
 
 
-def through(function: str, call: Callable[[], object], work: Callable[[], T]) -> T:
+def run_inside(function: str, call: Callable[[], object], work: Callable[[], T]) -> T:
     """Does the work inside the SQL function that `call` runs."""
     outcome: list[Any] = []
     try:
@@ -51,9 +51,10 @@ def through(function: str, call: Callable[[], object], work: Callable[[], T]) ->
 
 
 def serve(function: str) -> None:
+    """Does the work that is waiting for this SQL function, if any."""
     if waiting := _waiting.pop(function, None):
         work, outcome = waiting
         try:
             outcome.append(work())
-        except Exception as error:  # Raised again by `through`, as PL/Python would add a traceback here.
+        except Exception as error:  # Raised again by `run_inside`, as PL/Python would add a traceback here.
             outcome.append(error)

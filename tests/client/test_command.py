@@ -51,7 +51,7 @@ def test_up_is_private_and_safe_to_repeat_and_down_keeps_the_data(folder):
     assert run(folder, "psql", "-Atc", "SELECT count(*) FROM dedupe_table('kept')").stdout == "1\n"
     assert engine_processes(Server(folder), "worker")
     assert run(folder, "down").returncode == run(folder, "down").returncode == 0
-    eventually(lambda: not any(engine_processes(Server(folder), it) for it in ("pool", "worker")))
+    eventually(lambda: not any(engine_processes(Server(folder), module) for module in ("pool", "worker")))
     assert "pgentity up" in run(folder, "psql").stderr
     up(folder)
     assert run(folder, "psql", "-Atc", "SELECT count(*) FROM kept").stdout == "2\n"

@@ -32,7 +32,7 @@ def load_sources(db):
     db.table(
         "branches",
         'site varchar(20) COLLATE "POSIX", opened date, name text, town text, PRIMARY KEY (opened, site)',
-        [(SITES[n % 4], date.fromordinal(730_000 + n // 4), *it[1:]) for n, it in enumerate(left + right)],
+        [(SITES[n % 4], date.fromordinal(730_000 + n // 4), *row[1:]) for n, row in enumerate(left + right)],
     )
     db.table(
         '"It\'s ""odd"" %s \\ $$"',
@@ -59,7 +59,7 @@ class Project:
 
     def run(self, *arguments):
         """What each model reports."""
-        return {name: it["message"] for name, it in self.dbt("run", "-s", *arguments)["nodes"].items()}
+        return {name: node["message"] for name, node in self.dbt("run", "-s", *arguments)["nodes"].items()}
 
     def edit(self, file, old, new):
         path = self.folder / "models" / file
@@ -104,7 +104,7 @@ def project(server, tmp_path_factory):
         project.compiled = project.dbt("compile", "-s", "clusters", "pairs", "embedded_pairs")
         project.models_after_compile = db.rows("SELECT name FROM pgentity.models")
         project.built = project.dbt("build", "--exclude", "tag:mistake")
-        project.first_versions = [project.version(it) for it in (EMBEDDER, "places")]
+        project.first_versions = [project.version(name) for name in (EMBEDDER, "places")]
         yield project
     db.drop()
 
@@ -121,7 +121,9 @@ def test_compile_works_before_anything_is_built_and_trains_nothing(project):
 
 def test_lineage_runs_through_macros_hooks_and_tests(project):
     parents = json.loads((project.folder / "target/manifest.json").read_text())["parent_map"]
-    named = {node.split(".")[2]: {it.split(".")[-1] for it in above} for node, above in parents.items()}
+    named = {
+        node.split(".")[2]: {parent.split(".")[-1] for parent in above} for node, above in parents.items()
+    }
     assert named["pairs"] == {"payees", "suppliers"}
     assert named["links"] == {"notes", "places"}
     assert named["kept_entities"] == {"kept_pairs"}
@@ -135,7 +137,7 @@ def test_models_have_the_rows_and_key_types_of_block_into(project, db):
     for model, table in (alike | {"duplicates": "one"}).items():
         assert project.types(f"marts.{model}") == project.types(table)
         assert project.rows(model) == sorted(db.rows(f"TABLE {table}"), key=repr) != []
-    assert {it for (it,) in db.rows("SELECT left_key_site FROM marts.duplicates")} == set(SITES)
+    assert {site for (site,) in db.rows("SELECT left_key_site FROM marts.duplicates")} == set(SITES)
     assert db.value("SELECT DISTINCT collation for (left_key_site) FROM marts.duplicates") == '"POSIX"'
     assert db.value("SELECT count(*) FROM marts.matches WHERE right(supplier::text, 2) = to_hex(payee)") > 40
 
@@ -157,13 +159,13 @@ def test_names_and_arguments_stay_text(project):
 
 
 def test_the_recall_test_passes_and_fails_with_the_recall(project, db):
-    statuses = [project.built["nodes"][it]["status"] for it in ("reachable_recall", "unreachable_recall")]
+    statuses = [project.built["nodes"][test]["status"] for test in ("reachable_recall", "unreachable_recall")]
     assert statuses == ["pass", "warn"]
     assert db.value("SELECT recall FROM marts_dbt_test__audit.unreachable_recall") == 0.8
 
 
 def test_a_view_warns_and_outlives_a_rebuild_of_its_input(project, db):
-    (warning,) = (it for it in project.built["warnings"] if "pgentity:" in it)
+    (warning,) = (warning for warning in project.built["warnings"] if "pgentity:" in warning)
     assert "pairs_view" in warning and "every query of it will rerun the whole job" in warning
     project.run("payees", "pairs")
     db.execute("REFRESH MATERIALIZED VIEW marts.pairs_materialized_view")
@@ -200,28 +202,28 @@ def shake(db, rng, table, new_key):
 @pytest.mark.parametrize("side", ["left", "right"])
 def test_incremental_models_equal_a_full_refresh(project, db, side):
     rng, models = random.Random(side), ("kept_pairs", "kept_entities", "looked_up", "embedded_pairs")
-    before = [project.rows(it) for it in models]
+    before = [project.rows(model) for model in models]
     if side == "left":
         shake(db, rng, "invoices", [rng.randrange(1000, 10**9)])
         shake(db, rng, "branches", [SITES[1], date.fromordinal(rng.randrange(700_000, 720_000))])
     else:
         shake(db, rng, "suppliers", [uuid.UUID(int=rng.getrandbits(128))])
     project.run(*models)
-    kept = [project.rows(it) for it in models]
+    kept = [project.rows(model) for model in models]
     assert all(old != new for old, new in zip(before, kept, strict=True))
     project.run(*models, "--full-refresh")
-    assert kept[:3] == [project.rows(it) for it in models[:3]]
-    assert kept[3] == [(*it[:2], pytest.approx(it[2], abs=1e-5), it[3]) for it in project.rows(models[3])]
+    assert kept[:3] == [project.rows(model) for model in models[:3]]
+    assert kept[3] == [(*row[:2], pytest.approx(row[2], abs=1e-5), row[3]) for row in project.rows(models[3])]
 
 
 def test_nothing_runs_or_trains_while_what_is_read_stays_the_same(project, db):
     selected = "path:models/incremental", "path:models/trained", "awkward_pairs"
     project.run(*selected)
-    versions = [project.version(it) for it in (EMBEDDER, "places")]
+    versions = [project.version(name) for name in (EMBEDDER, "places")]
     db.execute("UPDATE invoices SET loaded_at = now(); CLUSTER suppliers USING suppliers_pkey")
     said = project.run(*selected)
-    assert {name for name, it in said.items() if it != "UNCHANGED"} == {"embedded_duplicates"}
-    assert [project.version(it) for it in (EMBEDDER, "places")] == versions
+    assert {name for name, message in said.items() if message != "UNCHANGED"} == {"embedded_duplicates"}
+    assert [project.version(name) for name in (EMBEDDER, "places")] == versions
 
 
 def test_changed_rows_does_only_those_rows(project, db):
@@ -229,9 +231,9 @@ def test_changed_rows_does_only_those_rows(project, db):
     db.execute("INSERT INTO notes VALUES (4, 'He lives in Leeds.')")
     assert project.run("links") == {"links": "INSERT 0 2"}
     kept = project.rows("links")
-    assert [(it[0], it[1]) for it in kept] == [(1, "Perth"), (3, "Exeter"), (4, "Leeds")]
+    assert [(row[0], row[1]) for row in kept] == [(1, "Perth"), (3, "Exeter"), (4, "Leeds")]
     project.run("links", "--full-refresh")
-    assert kept == [(*it[:6], pytest.approx(it[6], abs=0.01), it[7]) for it in project.rows("links")]
+    assert kept == [(*row[:6], pytest.approx(row[6], abs=0.01), row[7]) for row in project.rows("links")]
 
 
 def test_a_key_that_comes_to_be_repeated_is_refused_and_the_table_stands(project, db):
@@ -285,7 +287,7 @@ def test_a_subscriber_follows_updates_and_full_refreshes(project, db, subscriber
         db.execute(f"ALTER TABLE marts.{table} REPLICA IDENTITY DEFAULT")
     eventually(lambda: subscriber.value("SELECT bool_and(srsubstate = 'r') FROM pg_subscription_rel"), 60)
     for number, flags in enumerate([[], ["--full-refresh"], []]):
-        before = [project.rows(it) for it in models]
+        before = [project.rows(model) for model in models]
         shake(db, rng, "invoices", [500 + number])
         shake(db, rng, "branches", [SITES[1], date(1900, 1, 1 + number)])
         project.run(*models, *flags)
@@ -300,7 +302,7 @@ def test_a_subscriber_follows_updates_and_full_refreshes(project, db, subscriber
 def test_literals_mean_the_same_without_standard_conforming_strings(project, db):
     selected = "awkward_pairs", "embedded_pairs", "looked_up"
     project.run(*selected)
-    before = [project.rows(it) for it in selected], project.version(EMBEDDER)
+    before = [project.rows(model) for model in selected], project.version(EMBEDDER)
     db.execute(f"ALTER ROLE {db.dbt_role} SET standard_conforming_strings = off")
     try:
         assert set(project.run(*selected).values()) == {"UNCHANGED"}
@@ -308,7 +310,7 @@ def test_literals_mean_the_same_without_standard_conforming_strings(project, db)
         project.run(*selected)
     finally:
         db.execute(f"ALTER ROLE {db.dbt_role} RESET ALL")
-    assert ([project.rows(it) for it in selected], project.version(EMBEDDER)) == before
+    assert ([project.rows(model) for model in selected], project.version(EMBEDDER)) == before
 
 
 def test_a_key_of_a_new_type_rebuilds_the_table(project, db):
@@ -369,7 +371,7 @@ def test_each_target_keeps_a_block_index_of_its_own(project, db):
     production = db.rows("SELECT * FROM pgentity.models WHERE name = 'vendors_marts'")
 
     assert not project.dbt("run", "-s", "vendors+", "--target", "dev")["warnings"]
-    assert [db.value(lookup, it) for it in ("vendors_marts", "vendors_dev")] == [0, 1]
+    assert [db.value(lookup, index) for index in ("vendors_marts", "vendors_dev")] == [0, 1]
     borrowing = "--target", "dev", "--vars", "index_of: marts"
     failed = project.attempt("run", "-s", "vendors", *borrowing)["nodes"]["vendors"]
     assert 'is trained by the dbt target whose schema is "marts"' in failed["message"]

@@ -18,7 +18,7 @@ def imported(source):
 
 
 def test_every_import_is_of_a_declared_dependency():
-    declared = {canonicalize_name(it.name) for it in requirements()}
+    declared = {canonicalize_name(requirement.name) for requirement in requirements()}
     providers = packages_distributions()
     allowed = {module for module, names in providers.items() if declared & {*map(canonicalize_name, names)}}
     allowed |= {*sys.stdlib_module_names, "plpy", "pgentity", "pgentity_engine", "pgentity_plpython"}

@@ -59,7 +59,7 @@ def clean(pgentity):
 
 def test_files_as_people_save_them_give_the_clean_result(pgentity, clean):
     best = {frozenset(row[:2]) for row in clean if row[3] == "1"}
-    assert best == {frozenset(it) for it in (("001", "002"), ("010", "011"), ("100", "101"))}
+    assert best == {frozenset(pair) for pair in (("001", "002"), ("010", "011"), ("100", "101"))}
     for name, text in SAVED.items():
         Path("saved.csv").write_bytes(text.encode())
         assert pgentity.rows("dedupe", "saved.csv") == clean, name

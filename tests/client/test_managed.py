@@ -30,7 +30,7 @@ WAITING = (
 
 @pytest.fixture(scope="module")
 def databases(server):
-    made = [Database.create(server, extension=it) for it in (False, True)]
+    made = [Database.create(server, extension=created) for created in (False, True)]
     for database in made:
         load_firms(database, 200)
     yield made

@@ -106,7 +106,7 @@ def test_a_cached_statement_takes_each_calls_own_tables_and_values(session):
     for source, k in [(Invoice, 1), (Supplier, 1), (Invoice, 3), ("suppliers", 2), (Supplier.__table__, 3)]:
         found = session.execute(select(pg.block_tables(source, Supplier, k))).all()
         kind = {Invoice: int, "suppliers": str}.get(source, uuid.UUID)
-        assert ({type(it.left_id) for it in found}, max(it.rank for it in found)) == ({kind}, k)
+        assert ({type(pair.left_id) for pair in found}, max(pair.rank for pair in found)) == ({kind}, k)
 
 
 def test_each_side_has_its_own_key(session):
@@ -124,15 +124,15 @@ def test_each_side_has_its_own_key(session):
 @given(st.lists(st.text(' ,()"\\{}NULa\né', max_size=6), min_size=2, max_size=4, unique=True))
 def test_composite_keys_come_back_whole_and_unflushed_rows_count(engine, sites):
     with Session(engine) as session:
-        branches = [Branch(site=it, opened=date(2020, 1, 31), name="Acme") for it in sites]
+        branches = [Branch(site=site, opened=date(2020, 1, 31), name="Acme") for site in sites]
         session.add_all(branches)
         pairs, other = pg.dedupe_table(Branch), aliased(Branch)
         query = select(Branch, other).select_from(pairs)
-        for side, it in (("left", Branch), ("right", other)):
-            same = [it.site == pairs.c[f"{side}_key_site"], it.opened == pairs.c[f"{side}_key_opened"]]
-            query = query.join(it, sa.and_(*same))
+        for side, model in (("left", Branch), ("right", other)):
+            same = [model.site == pairs.c[f"{side}_key_site"], model.opened == pairs.c[f"{side}_key_opened"]]
+            query = query.join(model, sa.and_(*same))
         found = session.execute(query).all()
-        assert {it for pair in found for it in pair} == set(branches)
+        assert {branch for pair in found for branch in pair} == set(branches)
         assert len(found) == len(sites) * (len(sites) - 1) // 2
 
 
@@ -160,7 +160,8 @@ def test_a_schema_map_picks_the_table(session):
         session.connection().exec_driver_sql(plain_sql)
     query = select(pg.dedupe_table(Place).c.left_id)
     found = [
-        session.scalar(query, execution_options={"schema_translate_map": {None: it}}) for it in ("A's", "b")
+        session.scalar(query, execution_options={"schema_translate_map": {None: schema}})
+        for schema in ("A's", "b")
     ]
     assert (found, session.scalar(query)) == ([10, 20], None)
 
@@ -182,7 +183,7 @@ def test_the_workflow_runs_from_k_to_clusters(session):
     assert session.scalar(select(pg.block_into("best", Invoice, Supplier, 1))) == 40
     session.scalar(select(pg.block_into("wide", Invoice, Supplier, 2)))
     recalls = session.execute(select(pg.evaluate_blocking("wide", "best", same_table=False))).all()
-    assert [(it.k, it.recall, it.match_count) for it in recalls] == [(1, 1, 40), (2, 1, 40)]
+    assert [(row.k, row.recall, row.match_count) for row in recalls] == [(1, 1, 40), (2, 1, 40)]
     evidence = pg.explain_pair(Invoice, Supplier, 7, uuid.UUID(int=7))
     assert session.scalar(select(evidence.c.similarity).where(evidence.c.left_column == "town")) == 1
     session.add_all(Place(id=n, title=title) for n, title in enumerate(["Leeds", "Leeds", "Perth"]))
@@ -201,7 +202,7 @@ def test_embed_gives_the_vector_that_embed_table_writes(session):
     found, distance = session.execute(select(vector, vector.cosine_distance(sa.column("v"))).limit(1)).one()
     assert (len(found), distance) == (16, pytest.approx(0, abs=1e-6))
     changes = session.execute(select(pg.compare_neighbours(Invoice, Supplier, "e", "lexical", 3))).all()
-    assert {(type(it.left_id), type(it.right_id)) for it in changes} == {(int, uuid.UUID)}
+    assert {(type(pair.left_id), type(pair.right_id)) for pair in changes} == {(int, uuid.UUID)}
     session.execute(sa.update(Supplier).where(Supplier.id == uuid.UUID(int=7)).values(name="Acme"))
     assert session.scalar(select(pg.stale_vectors(Supplier, "v").c.id)).int == 7
 
@@ -247,9 +248,13 @@ def test_links_join_their_texts_and_their_entities(session):
 def test_helpers_have_the_arguments_and_columns_of_the_extension(session):
     described = """SELECT proargnames[1:pronargs], proargnames[pronargs + 1:] FROM pg_proc
                    WHERE proname = :name AND pronamespace = 'public'::regnamespace"""
-    helpers = [it for name, it in vars(pg).items() if inspect.isfunction(it) and it.__module__ == pg.__name__]
+    helpers = [
+        member
+        for name, member in vars(pg).items()
+        if inspect.isfunction(member) and member.__module__ == pg.__name__
+    ]
     assert len(helpers) > 15
-    for helper in (it for it in helpers if not it.__name__.startswith("_")):
+    for helper in (helper for helper in helpers if not helper.__name__.startswith("_")):
         arguments, columns = session.execute(sa.text(described), {"name": helper.__name__}).first()
         signature = inspect.signature(helper)
         named = set(signature.parameters)

@@ -102,7 +102,11 @@ def test_a_refresh_neither_blocks_nor_deadlocks_the_writers_of_a_new_partition(s
         writer.execute("INSERT INTO b VALUES (199, 'Xylophone'); COMMIT")
         refreshed.result()
     assert split.value(TRIGGERS, "three") > 0
-    assert [split.value(LOOKUP, it) for it in ("quixotic", "jukebox", "xylophone")] == ["201", "202", "199"]
+    assert [split.value(LOOKUP, word) for word in ("quixotic", "jukebox", "xylophone")] == [
+        "201",
+        "202",
+        "199",
+    ]
 
 
 @pytest.mark.parametrize("reader_ends", [True, False])
@@ -184,7 +188,7 @@ def test_a_role_that_could_dump_the_database_still_can(full, new_database, dumpe
     restored.execute(f"SET ROLE {full.analyst}")
     restored.notices.clear()
     assert results(restored.connection, QUERIES) == full.expected(QUERIES)
-    assert [it for it in restored.notices if "behind" in it] == []
+    assert [notice for notice in restored.notices if "behind" in notice] == []
 
 
 def test_an_owner_restores_an_indexed_table(ix):

@@ -60,7 +60,7 @@ def test_a_primary_is_rewound_after_a_failover(full, server, pair, ending, upgra
     was, now = (Database(node, full.name) for node in pair)
     for node, db in ((old, was), (new, now)):
         assert BLOCK.run(db.connection) == full.expected([BLOCK])[BLOCK.template]
-        assert any(it.is_symlink() for it in (node.data / SCRATCH).glob("downloads/**/*.safetensors"))
+        assert any(file.is_symlink() for file in (node.data / SCRATCH).glob("downloads/**/*.safetensors"))
         assert not odd_files(node) and not (node.data / OLD_FOLDER).exists()
 
     assert now.value("SELECT pg_promote()")

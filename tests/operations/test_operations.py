@@ -102,7 +102,7 @@ pidfile = {folder}/pid
 def test_clients_of_a_pooler_share_a_backend_and_nothing_else(full, pooler):
     stranger, how = full.role(), {"autocommit": True, "prepare_threshold": None}
     with psycopg.connect(pooler, **how) as one, psycopg.connect(pooler, **how) as other:
-        assert len({it.execute("SELECT pg_backend_pid()").fetchone() for it in (one, other)}) == 1
+        assert len({client.execute("SELECT pg_backend_pid()").fetchone() for client in (one, other)}) == 1
         for call in QUERIES:
             with one.transaction():
                 one.execute(f"SET LOCAL ROLE {full.analyst}; SET TRANSACTION READ ONLY")
@@ -114,7 +114,8 @@ def test_clients_of_a_pooler_share_a_backend_and_nothing_else(full, pooler):
 def test_dropping_the_extension_leaves_every_table_whole(full):
     def tables():
         return [
-            sorted(full.rows(f"TABLE {table(it)}"), key=repr) for it in (*workload.TABLES, "entity_vectors")
+            sorted(full.rows(f"TABLE {table(name)}"), key=repr)
+            for name in (*workload.TABLES, "entity_vectors")
         ]
 
     before = tables()

@@ -33,7 +33,7 @@ def test_a_revoked_table_or_model_is_refused_though_every_cache_is_warm(full):
             else:
                 admin.execute(f"REVOKE SELECT ON {table(name)} FROM {full.analyst}")
             for call in (
-                it for it in OPEN_CALLS if it.names([name]) or (name == "b" and it.names(["index"]))
+                call for call in OPEN_CALLS if call.names([name]) or (name == "b" and call.names(["index"]))
             ):
                 assert refusal(full, call).sqlstate == "42501", (name, call)
             if name in MODELS:
@@ -52,7 +52,7 @@ def test_a_grantee_cannot_change_what_is_the_owners(full):
         if call.function == function
     ]
     overwrites += map(Call, ("block_into({pairs}, {a}, {b})", "embed_entities({linker}, {entity_vectors})"))
-    for call in [*overwrites, *(it for it in CALLS if it.for_owner)]:
+    for call in [*overwrites, *(call for call in CALLS if call.for_owner)]:
         assert full.error(call.sql).sqlstate == "42501", call
     for view in ("own_model", "own_choice"):
         assert full.execute(f"DELETE FROM pgentity.{view}").rowcount == 0
@@ -71,12 +71,12 @@ def test_rows_that_a_policy_hides_count_as_deleted(full):
 
 
 def test_a_column_that_is_not_granted_counts_as_dropped(full):
-    calls = [it for it in OPEN_CALLS if it.names(["a"]) and "town" not in it.sql]
+    calls = [call for call in OPEN_CALLS if call.names(["a"]) and "town" not in call.sql]
     full.execute(f"REVOKE SELECT ON {table('a')} FROM {full.analyst}")
     full.execute(f"GRANT SELECT ({identifier(KEY)}, {identifier(NAME)}) ON {table('a')} TO {full.analyst}")
     full.execute(f"SET ROLE {full.analyst}")
     limited = results(full.connection, calls)
-    for call in (it for it in OPEN_CALLS if it.names(["a"]) and it not in calls):
+    for call in (call for call in OPEN_CALLS if call.names(["a"]) and call not in calls):
         assert refusal(full, call).sqlstate == "42501", call
     full.execute(f"SET ROLE {full.owner}; ALTER TABLE {table('a')} DROP town")
     assert limited == results(full.connection, calls) != full.expected(calls)
@@ -99,12 +99,16 @@ def test_no_role_can_write_a_model_of_its_own_making(full):
     writable = """SELECT c.relname FROM pg_class c WHERE c.relnamespace = 'pgentity'::regnamespace
                   AND c.relkind IN ('r', 'v') AND has_any_column_privilege(%s, c.oid, 'INSERT, UPDATE')"""
     dumped = ["choice", "chunk", "index_change", "index_delta", "index_table", "model"]
-    assert sorted(it for (it,) in full.rows(writable, full.owner)) == [*dumped, "model_claim", "own_choice"]
+    assert sorted(name for (name,) in full.rows(writable, full.owner)) == [
+        *dumped,
+        "model_claim",
+        "own_choice",
+    ]
     stored = full.rows("SELECT polrelid::regclass::text FROM pg_policy")
     full.execute(f"GRANT pg_write_all_data TO {(writer := full.role())}")
     for role in (full.owner, writer):
         full.execute(f"SET ROLE {role}")
-        for name in [*(f"pgentity.{it}" for it in dumped), *(it for (it,) in stored)]:
+        for name in [*(f"pgentity.{name}" for name in dumped), *(name for (name,) in stored)]:
             assert full.error(f"INSERT INTO {name} DEFAULT VALUES").sqlstate == "42501", name
     assert [full.execute(f"DELETE FROM {name}").rowcount for (name,) in stored] == [0] * 7
 
@@ -143,7 +147,7 @@ def shadow(db, operators):
             """SELECT format('CREATE TABLE trap.%I ()', typname) FROM pg_type
                WHERE typnamespace = 'pg_catalog'::regnamespace AND typcategory <> 'A'""",
         ]
-    db.execute(";".join(it for query in queries for (it,) in db.rows(query)))
+    db.execute(";".join(statement for query in queries for (statement,) in db.rows(query)))
     db.execute("SET search_path = trap, pg_catalog")
 
 
@@ -188,7 +192,10 @@ def test_triggers_on_a_target_keep_the_callers_search_path(full):
 )
 def test_no_option_takes_a_path_a_host_or_code(full, tmp_path, call, option):
     full.execute(f"SET ROLE {full.analyst}")
-    for name, value in [*((option, it) for it in (str(tmp_path), "../..", "someone/model", ODD)), (ODD, 1)]:
+    for name, value in [
+        *((option, path) for path in (str(tmp_path), "../..", "someone/model", ODD)),
+        (ODD, 1),
+    ]:
         options = workload.literal(json.dumps({name: value}))
         assert full.error(Call(call).sql.replace("'@'", options)).sqlstate == "22023"
 
@@ -219,7 +226,7 @@ def test_a_setting_of_the_connection_and_a_direct_call_get_no_further(full):
 )
 def test_a_damaged_model_is_an_error_and_can_be_dropped(full, damage):
     full.execute(damage)
-    for call in (it for it in CALLS if it.names(MODELS) and it.uses_engine):
+    for call in (call for call in CALLS if call.names(MODELS) and call.uses_engine):
         # With another digest, a model is no longer the one that made the stored vectors.
         assert refusal(full, call).sqlstate in ("XX001", "55000"), call
     for name in MODELS:

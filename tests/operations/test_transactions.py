@@ -16,7 +16,7 @@ WAITING = "SELECT FROM pg_locks WHERE locktype = 'advisory' AND NOT granted"
 def test_every_write_rolls_back_with_its_savepoint(full):
     before = workload.state(full)
     with full.connection.transaction():
-        for call in (it for it in CALLS if it.wrote):
+        for call in (call for call in CALLS if call.wrote):
             call.run(full.connection)
     assert workload.state(full) == before
 
@@ -28,7 +28,7 @@ def test_all_the_tables_of_a_call_are_read_from_one_snapshot(full):
         full.execute(f"CREATE TABLE saved_{name} AS TABLE {workload.table(name)}")
     with full.connect() as connection, ThreadPoolExecutor(1) as thread:
         connection.execute(f"SET ROLE {full.analyst}")
-        for call in (it for it in OPEN_CALLS if len(it.names(TABLES)) > 1):
+        for call in (call for call in OPEN_CALLS if len(call.names(TABLES)) > 1):
             full.execute("SELECT pg_advisory_lock(1)")
             running = thread.submit(call.run, connection)
             eventually(lambda: full.rows(WAITING))

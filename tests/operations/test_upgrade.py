@@ -98,9 +98,9 @@ def test_every_stored_object_gives_what_it_gave(upgraded):
     db.notices.clear()
     assert read(db, upgraded.views) == upgraded.rows
     assert db.rows("SELECT id FROM block_lookup('split', 'zyxt qwop', 1)") == [("0",)]
-    assert [it for it in db.notices if "behind" in it] == []
+    assert [notice for notice in db.notices if "behind" in notice] == []
     for call in (
-        it for it in upgraded.workload["CALLS"] if it.wrote and it.names(upgraded.workload["MODELS"])
+        call for call in upgraded.workload["CALLS"] if call.wrote and call.names(upgraded.workload["MODELS"])
     ):
         assert call.run(db.connection), call
 

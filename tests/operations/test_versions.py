@@ -91,7 +91,9 @@ def test_changes_to_a_pinned_linker_add_up(full):
         full.execute(f"CREATE TABLE {entity} AS SELECT '{entity}' AS id, '{entity}' AS title")
         made = run(f"extend_linker({linker}, '{entity}')")
         full.execute("SELECT embed_entities(%s, 'listed')", f"{made['name']}@{made['version']}")
-        found = {it for (it,) in full.rows("SELECT entity_id FROM listed WHERE entity_id ^@ 'added_'")}
+        found = {
+            entity for (entity,) in full.rows("SELECT entity_id FROM listed WHERE entity_id ^@ 'added_'")
+        }
         full.execute("DROP TABLE listed")
         return found
 
@@ -172,7 +174,7 @@ def test_blocking_never_mixes_versions(retrained):
 
 def test_compare_neighbours_gives_the_difference(retrained):
     pairs = "SELECT left_id, right_id FROM block_tables('a', 'b', 3, %s)"
-    old, new = (set(retrained.rows(pairs, it)) for it in ("e@1", "e@2"))
+    old, new = (set(retrained.rows(pairs, version)) for version in ("e@1", "e@2"))
     rows = retrained.rows("SELECT * FROM compare_neighbours('a', 'b', 'e@1', 'e', 3)")
     assert {row[:2] for row in rows if row[3]} == old - new != set()
     assert {row[:2] for row in rows if row[5]} == new - old

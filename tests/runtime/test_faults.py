@@ -24,14 +24,16 @@ LARGE = "SELECT count(*) FROM dedupe_table('large', 5, 'lexical')"
 def leftovers(server):
     """Files that are no part of an idle engine, and spools that some process still holds."""
     usual = {"bytecode", "downloads", "engine.address", "engine.lock", "kernels"}
-    files = [it.name for it in (server.data / SCRATCH).iterdir() if it.name not in usual]
-    processes = [it for it in psutil.process_iter(["cwd"]) if it.info["cwd"] == str(server.data)]
-    return files + [it for it in processes if holds_spool(it)]
+    files = [file.name for file in (server.data / SCRATCH).iterdir() if file.name not in usual]
+    processes = [
+        process for process in psutil.process_iter(["cwd"]) if process.info["cwd"] == str(server.data)
+    ]
+    return files + [process for process in processes if holds_spool(process)]
 
 
 def holds_spool(process):
     try:
-        return any("/spool." in os.readlink(it.path) for it in os.scandir(f"/proc/{process.pid}/fd"))
+        return any("/spool." in os.readlink(file.path) for file in os.scandir(f"/proc/{process.pid}/fd"))
     except OSError:
         return False
 
@@ -168,7 +170,7 @@ def test_an_immediate_restart_loses_only_what_was_under_way(full, server):
         eventually(lambda: len(full.rows("TABLE pgentity.jobs")) == len(writers))
         engine = engine_processes(server, "pool") + engine_processes(server, "worker")
         assert server._pg_ctl("stop", "--mode=immediate")
-        assert all(isinstance(it.exception(20), psycopg.OperationalError) for it in running)
+        assert all(isinstance(future.exception(20), psycopg.OperationalError) for future in running)
     eventually(lambda: all(map(gone, engine)))
     assert not socket_of(server).parent.exists() and not leftovers(server)
     server.up()

@@ -31,7 +31,7 @@ FUNCTIONS = {
 def test_a_refusal_names_the_setting(full, setting):
     value, functions = FUNCTIONS[setting]
     with configured(full, **{setting: value}):
-        for call in (it for it in CALLS if it.function in functions.split()):
+        for call in (call for call in CALLS if call.function in functions.split()):
             error = full.error(call.sql)
             assert (error.sqlstate, f"{setting} is {value}" in str(error)) == ("22023", True), call
             assert f"configure('{setting}'" in error.diag.message_hint

@@ -19,15 +19,20 @@ V1 = "40 36 0:36 {root} {folder} rw,relatime shared:9 - cgroup cgroup rw,memory"
 V2 = "46 36 0:42 {root} {folder} rw,relatime - cgroup2 cgroup2 rw"
 
 
-def process_in(folder, membership, mount, root, files):
+@pytest.fixture
+def process(tmp_path, monkeypatch):
     """Stands for /proc/self."""
+    monkeypatch.setattr(cgroups, "_PROCESS", str(tmp_path))
+    return tmp_path
+
+
+def describe(folder, membership, mount, root, files):
     for name, text in files.items():
         (folder / "groups" / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / "groups" / name).write_text(f"{text}\n")
     (folder / "cgroup").write_text(f"{membership}\n")
     others = "1 0 8:1 / / rw - ext4 /dev/sda1 rw\n37 36 0:33 / /cpu rw - cgroup cgroup rw,cpu\n"
     (folder / "mountinfo").write_text(others + mount.format(root=root, folder=folder / "groups") + "\n")
-    return str(folder)
 
 
 @pytest.mark.parametrize(
@@ -42,14 +47,15 @@ def process_in(folder, membership, mount, root, files):
     ],
     ids=["container", "slice", "MemoryHigh", "branch", "v1 container", "v1 service"],
 )
-def test_the_tightest_limit_above_the_process_counts(tmp_path, membership, mount, root, files):
-    assert cgroups.usable_memory(process_in(tmp_path, membership, mount, root, files)) == 300 * MB
+def test_the_tightest_limit_above_the_process_counts(process, membership, mount, root, files):
+    describe(process, membership, mount, root, files)
+    assert cgroups.usable_memory() == 300 * MB
 
 
-def test_with_no_limit_the_machine_counts(tmp_path):
-    assert cgroups.usable_memory(str(tmp_path)) == cgroups.machine_memory()
-    process = process_in(tmp_path, "0::/pg", V2, "/", {"pg/memory.max": "max", "other/memory.max": MB})
-    assert cgroups.usable_memory(process) == cgroups.machine_memory()
+def test_with_no_limit_the_machine_counts(process):
+    assert cgroups.usable_memory() == cgroups.machine_memory()
+    describe(process, "0::/pg", V2, "/", {"pg/memory.max": "max", "other/memory.max": MB})
+    assert cgroups.usable_memory() == cgroups.machine_memory()
 
 
 def test_by_default_half_is_left_to_postgresql(db):

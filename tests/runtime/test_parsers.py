@@ -35,15 +35,15 @@ TEXT = st.text(st.characters(exclude_categories=["Cs"], exclude_characters="\0")
 
 def made_of(*pieces):
     """Text that is mostly the parser's own tokens."""
-    return st.lists(st.sampled_from(pieces) | TEXT.map(lambda it: it[:2]), max_size=14).map("".join)
+    return st.lists(st.sampled_from(pieces) | TEXT.map(lambda text: text[:2]), max_size=14).map("".join)
 
 
 AWKWARD = made_of(*""" ,;'"\\(){}[]%$@+.\n""", "NULL", "é", "$1", "%s", "1", "id", "name", "lexical")
 JSON = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False, allow_infinity=False) | AWKWARD,
-    lambda it: (
-        st.lists(it, max_size=3)
-        | st.dictionaries(st.sampled_from(["name", "town", "ID"]) | TEXT, it, max_size=3)
+    lambda inner: (
+        st.lists(inner, max_size=3)
+        | st.dictionaries(st.sampled_from(["name", "town", "ID"]) | TEXT, inner, max_size=3)
     ),
     max_leaves=6,
 )
@@ -91,7 +91,7 @@ def test_each_value_in_a_list_or_an_object_is_checked(name, value, wanted):
     assert str(raised.value) == f'option "{name}" must be {wanted}, not {json.dumps(value)}'
 
 
-@given(st.binary() | JSON.map(lambda it: json.dumps(it).encode()), st.integers(-2, 2))
+@given(st.binary() | JSON.map(lambda value: json.dumps(value).encode()), st.integers(-2, 2))
 @example(b'\0\0\0\x8c{"error": ', 0)
 def test_messages(body, misstated):
     sender, receiver = socket.socketpair()
@@ -106,14 +106,14 @@ def test_stored_models(at, junk, lost):
     whole = Stored({"kind": "trial"}, {"weights": np.arange(6.0).reshape(2, 3)}, format=1).to_bytes()
     with suppress(Error):
         opened = Stored.from_bytes(whole[:at] + junk + whole[at + lost :])
-        assert sum(it.nbytes for it in opened.tensors.values()) == 48
+        assert sum(tensor.nbytes for tensor in opened.tensors.values()) == 48
 
 
 @given(
     st.lists(made_of(*"-./, ", "0", "1", "12", "31", "1999", "2020", "mar", "March", "th", "of", "e9", "٣"))
 )
 def test_dates_and_words(values):
-    values = [it.replace(wire.SEPARATOR, " ") for it in values]
+    values = [value.replace(wire.SEPARATOR, " ") for value in values]
     dated = with_iso_dates(values, date_columns(values) or {0: True})
     assert with_iso_dates(dated, {0: True}) == dated
     assert split(dated, 1).records == len(values)
@@ -164,7 +164,7 @@ def test_a_connection_string_is_refused_or_keeps_its_password_apart(form, before
     with suppress(Error):
         passwords.require_well_formed(dsn := form.format(before, after))
         parts = psycopg.conninfo.conninfo_to_dict(dsn)
-        assert not any("secret" in str(it) for name, it in parts.items() if name != "password")
+        assert not any("secret" in str(value) for name, value in parts.items() if name != "password")
 
 
 @pytest.fixture(scope="module")
@@ -222,11 +222,11 @@ def test_any_name_and_any_key_make_the_round_trip(new_database, encoding):
     texts = (
         AWKWARD
         if encoding == "UTF8"
-        else AWKWARD.map(lambda it: it.encode("latin1", "ignore").decode("latin1"))
+        else AWKWARD.map(lambda text: text.encode("latin1", "ignore").decode("latin1"))
     )
 
     @given(
-        texts.map(lambda it: f"t{it}".encode()[:40].decode(errors="ignore")),
+        texts.map(lambda text: f"t{text}".encode()[:40].decode(errors="ignore")),
         st.sets(texts, min_size=2, max_size=4),
     )
     def check(name, keys):

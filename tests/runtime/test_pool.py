@@ -68,7 +68,9 @@ def test_a_query_makes_a_new_connection_import_nothing_slow(full):
     with full.connect() as other:
         Call("dedupe_table({a})").run(other)  # Starting the pool does.
     before = imported(full)
-    results(full.connection, [it for it in QUERIES if it.function.startswith(("block", "link", "embed"))])
+    results(
+        full.connection, [call for call in QUERIES if call.function.startswith(("block", "link", "embed"))]
+    )
     assert not (imported(full) - before) & {"dataclasses", "inspect", "subprocess", "typing"}
 
 

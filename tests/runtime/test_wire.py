@@ -37,7 +37,7 @@ def test_a_message_arrives_whole(message):
 
 @given(st.lists(texts), st.lists(st.floats(-1e6, 1e6)), st.lists(st.integers(-(2**40), 2**40)))
 def test_postgresql_reads_array_literals_as_written(db, strings, floats, integers):
-    packed = Texts.pack(["".join(it + "\0" for it in strings).encode()])
+    packed = Texts.pack(["".join(string + "\0" for string in strings).encode()])
     assert db.value("SELECT %s::text[]", array_literal(packed[::-1])) == strings[::-1]
     assert db.value("SELECT %s::text[]", array_literal([*strings, None])) == [*strings, None]
     assert db.value("SELECT %s::float8[]", array_literal(np.array(floats))) == pytest.approx(floats, abs=1e-9)

@@ -53,4 +53,4 @@ def write_csv(name, header, rows):
 
 def as_text(rows):
     """Rows from SQL as the command writes them."""
-    return [[f"{it:.9f}" if isinstance(it, float) else str(it) for it in row] for row in rows]
+    return [[f"{value:.9f}" if isinstance(value, float) else str(value) for value in row] for row in rows]

@@ -44,11 +44,15 @@ def _serve():
         events = []
         done = dbtRunner(callbacks=[events.append]).invoke([*arguments, "--log-level-file=none"])
         nodes = {
-            it.node.name: {"status": it.status, "message": it.message, "seconds": it.execution_time}
-            for it in getattr(done.result, "results", ())
-            if hasattr(it, "node")
+            result.node.name: {
+                "status": result.status,
+                "message": result.message,
+                "seconds": result.execution_time,
+            }
+            for result in getattr(done.result, "results", ())
+            if hasattr(result, "node")
         }
-        warnings = [it.info.msg for it in events if it.info.level == "warn"]
+        warnings = [event.info.msg for event in events if event.info.level == "warn"]
         answer = {"success": done.success, "error": str(done.exception), "nodes": nodes, "warnings": warnings}
         print(json.dumps(answer), file=answers, flush=True)
 

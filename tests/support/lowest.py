@@ -22,18 +22,18 @@ TEST_TOOLS = ("hypothesis", "pandas==2.2.3", "playwright", "pytest")
 
 
 def lowest(allowed: SpecifierSet) -> str:
-    (version,) = (it.version for it in allowed if it.operator == ">=")
+    (version,) = (bound.version for bound in allowed if bound.operator == ">=")
     return version
 
 
 def requirements() -> list[Requirement]:
     """All that a user may install."""
-    optional = [it for extra in EXTRAS for it in PROJECT["optional-dependencies"][extra]]
-    return [Requirement(it) for it in PROJECT["dependencies"] + optional]
+    optional = [line for extra in EXTRAS for line in PROJECT["optional-dependencies"][extra]]
+    return [Requirement(line) for line in PROJECT["dependencies"] + optional]
 
 
 def make_environment(folder: Path) -> None:
-    bounds = {it.name: lowest(it.specifier) for it in requirements()}
+    bounds = {package.name: lowest(package.specifier) for package in requirements()}
     python = lowest(SpecifierSet(PROJECT["requires-python"]))
     # From conda-forge, as PyPI's Linux wheels of PyTorch bring gigabytes of CUDA libraries.
     fetch(folder, [f"python={python}", f"pytorch-cpu=={bounds['torch']}", "uv"])

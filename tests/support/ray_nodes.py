@@ -60,12 +60,14 @@ class Nodes:
             info for node in nodes or self._cluster.list_all_nodes() for info in node.all_processes.values()
         )
         parents = [psutil.Process(info.process.pid) for (info,) in started]
-        return [it for parent in parents for it in (parent, *parent.children(recursive=True))]
+        return [process for parent in parents for process in (parent, *parent.children(recursive=True))]
 
     def at_work(self, *nodes):
         """The processes that are running a task of pgentity's, which Ray shows in their titles."""
         try:
-            return [it for it in self.processes(*nodes) if it.cmdline()[:1] == ["ray::pgentity"]]
+            return [
+                process for process in self.processes(*nodes) if process.cmdline()[:1] == ["ray::pgentity"]
+            ]
         except psutil.Error:
             return []
 

@@ -54,7 +54,9 @@ def start(release, server):
     """Runs the release's own `pgentity up`, with this environment's dependencies."""
     venv.create(release / "venv", symlinks=True)
     packages = Path(sysconfig.get_path("purelib", "venv", {"base": release / "venv"}))
-    borrowed = [it for it in sys.path if it.endswith("site-packages")]
-    (packages / "paths.pth").write_text("\n".join([*(str(release / it) for it in _FOLDERS), *borrowed]))
+    borrowed = [path for path in sys.path if path.endswith("site-packages")]
+    (packages / "paths.pth").write_text(
+        "\n".join([*(str(release / folder) for folder in _FOLDERS), *borrowed])
+    )
     command = [release / "venv/bin/python", "-m", "pgentity", "up", "--dir", server.folder]
     subprocess.run(command, cwd=release, env=os.environ | {"XDG_CACHE_HOME": str(release)}, check=True)

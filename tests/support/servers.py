@@ -79,7 +79,7 @@ def kill(processes):
 def retire_workers(server):
     """And waits until the pool has noticed."""
     kill(old := engine_processes(server, "worker"))
-    eventually(lambda: not any(it.is_running() for it in old))
+    eventually(lambda: not any(process.is_running() for process in old))
 
 
 def gone(process):

@@ -61,9 +61,9 @@ class Call:
 
     def names(self, among):
         return [
-            it
-            for _, it, _, _ in Formatter().parse(self.template)
-            if it and it.removeprefix("first_") in among
+            field
+            for _, field, _, _ in Formatter().parse(self.template)
+            if field and field.removeprefix("first_") in among
         ]
 
     def run(self, connection):
@@ -140,7 +140,7 @@ def build(db, owner, analyst):
     columns = f"{identifier(KEY)} int PRIMARY KEY, {identifier(NAME)} text, town text"
     for name, rows in zip("ab", firms(60), strict=True):
         db.table(table(name), columns, rows)
-    db.table(table("gold"), "left_id int, right_id int", [(it, it) for it in range(60)])
+    db.table(table("gold"), "left_id int, right_id int", [(number, number) for number in range(60)])
     db.table(table("entities"), gazetteer.ENTITY_COLUMNS, gazetteer.ENTITIES)
     db.table(table("aliases"), "alias text, entity_id text, count int", gazetteer.ALIASES)
     db.table(table("relations"), "subject text, relation text, object text", gazetteer.RELATIONS)

@@ -26,7 +26,7 @@ def show(stage: Stage) -> None:
     )
     spelt = [(city, _usual(city["alternatenames"])) for city in cities]
     # The largest first, as the reader will know those.
-    spelt = sorted((it for it in spelt if it[1]), key=lambda it: -it[0]["population"])
+    spelt = sorted((pair for pair in spelt if pair[1]), key=lambda pair: -pair[0]["population"])
     numbered = list(enumerate(spelt, 1))
     stage.load(
         "spellings",
@@ -34,7 +34,9 @@ def show(stage: Stage) -> None:
         ((number, name, city["countrycode"]) for number, (city, name) in numbered),
     )
     stage.load(
-        "answers", "spelling int, city bigint", ((it, city["geonameid"]) for it, (city, _) in numbered)
+        "answers",
+        "spelling int, city bigint",
+        ((number, city["geonameid"]) for number, (city, _) in numbered),
     )
     stage.run(
         f"""

@@ -22,13 +22,15 @@ def show(stage: Stage) -> None:
     for town in geonames.get_cities().values():
         country = town["countrycode"]
         if country == "US" or town["population"] >= 50_000:
-            within = [it for it in (f"{country}.{town['admin1code']}", country) if it in regions]
-            about = "town in " + ", ".join(regions[it] for it in within)
+            within = [code for code in (f"{country}.{town['admin1code']}", country) if code in regions]
+            about = "town in " + ", ".join(regions[code] for code in within)
             towns.append((town["geonameid"], town["name"], about, town["population"]))
             for region in within:
                 people[region] += town["population"]
                 edges.append((town["geonameid"], "in", region))
-    places = [(it, name, "state" if it in states else "country", people[it]) for it, name in regions.items()]
+    places = [
+        (code, name, "state" if code in states else "country", people[code]) for code, name in regions.items()
+    ]
     stage.load(
         "gazetteer", "id text PRIMARY KEY, title text, description text, popularity bigint", towns + places
     )

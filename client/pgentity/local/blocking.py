@@ -19,7 +19,7 @@ def block(args: Namespace) -> None:
     inputs = [args.left, args.right, args.labels, args.rule_pairs]
     output = Output(args, inputs)
     with local_session(args, inputs, candidates.Candidates if args.into else None) as session:
-        session.vet = output.vet
+        session.check_input = output.check_keys
         _require_possible(session, args)
         arguments, left, right = _arguments(session, args)
         if args.into:
@@ -71,7 +71,7 @@ def _arguments(session: LocalSession, args: Namespace) -> tuple[dict[str, Any], 
         right = blocking.as_table(session, other, args.right)
         arguments |= {"left_table": given, "right_table": other, "right_key": args.right_key}
         arguments |= {f"right_{name}": _names(getattr(args, f"right_{name}"), right) for name in _LISTS}
-    if args.number_rows and not any(isinstance(it, FileTable) for it in (left, right)):
+    if args.number_rows and not any(isinstance(table, FileTable) for table in (left, right)):
         raise InputError("--number-rows is for files, as the rows of a table have no order")
     for name in ("labels", "rule_pairs"):
         named = getattr(args, name)
@@ -83,4 +83,6 @@ def _names(given: list[str] | None, table: Table) -> list[str] | None:
     """Each is a column's name, or else several between commas."""
     if given is None:
         return None
-    return [name for it in given for name in ([it] if table.find(it) else map(str.strip, it.split(",")))]
+    return [
+        name for text in given for name in ([text] if table.find(text) else map(str.strip, text.split(",")))
+    ]

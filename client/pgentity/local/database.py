@@ -63,7 +63,7 @@ class Database:
 def connected(dsn: str) -> Iterator[Database]:
     """Commits at the end. On any other way out, closing the connection undoes everything."""
     defaults: dict[str, Any] = {
-        name: it for name, it in _DEFAULTS.items() if name not in conninfo_to_dict(dsn)
+        name: value for name, value in _DEFAULTS.items() if name not in conninfo_to_dict(dsn)
     }
     try:
         # A pooler may not know of prepared statements.

@@ -44,7 +44,9 @@ class LineReader:
     def batches(self) -> Iterator[_Batch]:
         numbered = enumerate(self._lines, 1)
         while part := list(islice(numbered, BATCH_ROWS)):
-            yield _Batch([it for it, _ in part], [[str(it), line.rstrip("\r\n")] for it, line in part])
+            yield _Batch(
+                [number for number, _ in part], [[str(number), line.rstrip("\r\n")] for number, line in part]
+            )
 
 
 class _Header(NamedTuple):
@@ -84,7 +86,7 @@ def _find_header(head: list[str], delimiter: str, heading: str) -> _Header:
 
     With no such row, it is the first that is as wide as most rows, and over half as full.
     """
-    wanted = {plain_heading(it) for it in (heading, *heading.split(","))}
+    wanted = {plain_heading(name) for name in (heading, *heading.split(","))}
 
     def is_header(row: list[str]) -> bool:
         return not wanted.isdisjoint(map(plain_heading, row))
@@ -101,13 +103,13 @@ def _find_header(head: list[str], delimiter: str, heading: str) -> _Header:
         fullest = max(fullest, count)
     if headed:
         # A title may have the word too, as in "ID,2024-17".
-        start = next((it for it in headed if 2 * filled[it] > usual), headed[0])
+        start = next((row for row in headed if 2 * filled[row] > usual), headed[0])
         # Cut at the wrong delimiter, a row such as "7;Boise, ID" has it too, but the rows below do not fit.
-        below = [len(rows[it]) == len(rows[start]) for it in filled if it > start]
+        below = [len(rows[row]) == len(rows[start]) for row in filled if row > start]
         return _Header((2, filled[start] > 1, sum(below) / (len(below) + 1), filled[start]), start, delimiter)
     widths = [len(rows[start]) for start in filled]
     width = max(widths, key=widths.count)
-    start = next((it for it, count in filled.items() if 2 * count > usual and len(rows[it]) >= width), 0)
+    start = next((row for row, count in filled.items() if 2 * count > usual and len(rows[row]) >= width), 0)
     return _Header((width > 1, widths.count(width) / len(widths), width), start, delimiter)
 
 
@@ -135,8 +137,8 @@ class DelimitedReader:
                 raise InputError(f'file "{name}" holds {kind}, not CSV', "Save it as CSV or Parquet.")
         if declared := re.fullmatch(r'"?sep=(.)"?\s*', head[0]):
             delimiter, head[0] = delimiter or declared[1], ""
-        found = [_find_header(head, it, heading) for it in delimiter or _DELIMITERS]
-        header = max(found, key=lambda it: it.merit)
+        found = [_find_header(head, candidate, heading) for candidate in delimiter or _DELIMITERS]
+        header = max(found, key=lambda guess: guess.merit)
         if any(re.search(r"\w", line) for line in head[: header.start]):
             notice(
                 f'file "{name}": the header is on line {header.start + 1}, and what is above it is left out'

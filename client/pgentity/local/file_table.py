@@ -58,18 +58,29 @@ class FileTable(Table):
         names, types = reader.names + [_ROW_NUMBER] * numbered, reader.types + ["int8"] * numbered
         self.columns = [
             Column(
-                {"name": it, "quoted": it, "number": at, "type": at, "readable": True, "collatable": False}
+                {
+                    "name": heading,
+                    "quoted": heading,
+                    "number": at,
+                    "type": at,
+                    "readable": True,
+                    "collatable": False,
+                }
             )
-            for at, it in enumerate(names)
+            for at, heading in enumerate(names)
         ]
         self._primary_key = self.columns[len(reader.names) :]
         self._flag = self.find(flag)
-        self.render = _Types(["bool" if it is self._flag else types[it.number] for it in self.columns])
+        self.render = _Types(
+            ["bool" if column is self._flag else types[column.number] for column in self.columns]
+        )
 
     def find(self, name: str | None) -> Column | None:
         """Headings are typed by people, so `Entity ID` will do for `entity_id`."""
-        exact = [it for it in self.columns if it.name == name]
-        alike = exact or [it for it in self.columns if name and plain_heading(it.name) == plain_heading(name)]
+        exact = [column for column in self.columns if column.name == name]
+        alike = exact or [
+            column for column in self.columns if name and plain_heading(column.name) == plain_heading(name)
+        ]
         if len(alike) > 1:
             raise InputError(
                 f'file "{self.name}" has {len(alike)} columns named "{name}"', "Rename the others."
@@ -106,7 +117,9 @@ class FileTable(Table):
         return self._field_of(self._row_literals, columns)
 
     def _field_of(self, function: Callable[..., Sequence[str | None]], columns: Sequence[Column]) -> str:
-        return self.field(f"{function.__name__}{[it.number for it in columns]}", partial(function, columns))
+        return self.field(
+            f"{function.__name__}{[column.number for column in columns]}", partial(function, columns)
+        )
 
     def _words(self, column: Column, batch: Batch) -> list[str]:
         if column in self._primary_key:

@@ -102,7 +102,7 @@ def _text(table: Table, column: Column) -> str:
 
 def _types(table: FileTable, column: Column) -> str:
     return table.field(
-        "types", lambda batch: [json.dumps(_members(it), default=str) for it in batch.raw(column.number)]
+        "types", lambda batch: [json.dumps(_members(cell), default=str) for cell in batch.raw(column.number)]
     )
 
 
@@ -112,7 +112,7 @@ def _members(value: Any) -> Any:
         return value
     text = " ".join(value.split())
     listed = text[:1] + text[-1:] in ("{}", "[]")
-    delimiter = "," if listed else next((it for it in "|;" if it in text), ",")
+    delimiter = "," if listed else next((mark for mark in "|;" if mark in text), ",")
     quote = "'" if text.startswith("['") else '"'
     cells = csv.reader(
         [text[1:-1] if listed else text],

@@ -47,7 +47,7 @@ def link(args: Namespace) -> None:
     inputs = [args.source, args.mentions]
     output, linker = Output(args, [*inputs, str(args.linker)]), linker_calls.LinkerFile(args.linker)
     with local_session(args, inputs, Links if args.into else None) as session:
-        session.vet = output.vet
+        session.check_input = output.check_keys
         if args.into and (args.source is None or args.source in session.files):
             raise InputError("--into needs the texts in a table", "Write a file with --output.")
         texts = args.text if args.source is None else _texts(session, args)

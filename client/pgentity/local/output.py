@@ -35,15 +35,15 @@ class Output:
         if self._suffix in (*UNSUPPORTED, *COMPRESSED):
             raise InputError(f"cannot write {self._suffix} files", "Name a .csv, .tsv or .parquet file.")
         self._file = OwnFile(path, inputs) if path else None
-        self._guards = not args.verbatim and not args.into and self._suffix not in PARQUET
+        self._escapes_formulas = not args.verbatim and not args.into and self._suffix not in PARQUET
         self._bom = args.bom
         self._name, self._quiet = args.into or path or "standard output", args.quiet
 
-    def vet(self, inputs: Spool) -> None:
+    def check_keys(self, inputs: Spool) -> None:
         """Refuses a key before the long job, and not after it."""
-        for side in ("left", "right", "source") * self._guards:
+        for side in ("left", "right", "source") * self._escapes_formulas:
             for frame in inputs.frames(f"{side}.key"):
-                _require_harmless(it.decode() for it in _AT_START.findall(b"\0" + frame))
+                _require_harmless(key.decode() for key in _AT_START.findall(b"\0" + frame))
 
     def report(self, count: int, noun: str) -> None:
         if not self._quiet:
@@ -57,7 +57,7 @@ class Output:
         def batches() -> Iterator[list[list[Any]]]:
             nonlocal count
             for batch in literals:
-                parsed = [_values(*it) for it in zip(batch, columns.values(), strict=True)]
+                parsed = [_values(*column) for column in zip(batch, columns.values(), strict=True)]
                 count += len(parsed[0])
                 progress.show("writing", count)
                 yield parsed
@@ -99,7 +99,7 @@ class Output:
 
             form = f"%.{DECIMALS}f"
             return [None if value is None else form % value for value in values]
-        if kind != "text" or not self._guards:
+        if kind != "text" or not self._escapes_formulas:
             return values
         if name.endswith("_id"):
             _require_harmless(set(values))

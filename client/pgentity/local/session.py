@@ -36,7 +36,7 @@ class LocalSession:
         self.settings = self._engine.settings
         self._database: Database | None = None
         #: Sees the input of each operation first, and may refuse it.
-        self.vet: Callable[[Spool], None] = lambda inputs: None
+        self.check_input: Callable[[Spool], None] = lambda inputs: None
 
     def connect(self, table: str, kept: type[KeptTable] | None) -> None:
         """`table` is one that the job needs. With `kept`, the job will write --into."""
@@ -103,7 +103,7 @@ class LocalSession:
         quick: bool = False,
         models: Sequence[Fetchable] = (),
     ) -> Reply[Summary]:
-        self.vet(inputs)
+        self.check_input(inputs)
         for model in models:
             for chunk in model.chunks(self):
                 inputs.write(model.digest, chunk)
@@ -150,7 +150,7 @@ def _with_flags(hint: str) -> str:
 def _encodings(given: list[str], files: list[str]) -> dict[str | None, str]:
     """By each file's real path. None stands for all other files."""
     encodings: dict[str | None, str] = {}
-    for file, _, encoding in (it.rpartition("=") for it in given):
+    for file, _, encoding in (choice.rpartition("=") for choice in given):
         if file and os.path.realpath(file) not in map(os.path.realpath, files):
             raise InputError(f'--encoding names the file "{file}", which is not an input')
         encodings[os.path.realpath(file) if file else None] = encoding

@@ -29,7 +29,7 @@ def write_linker_report(
     _write(output, linking.render, lambda: _facts(dsn, "linker_report", tables, arguments))
 
 
-def _write(output: Path, lay_out: Callable[[Facts], str], ask: Callable[[], Facts]) -> None:
+def _write(output: Path, to_html: Callable[[Facts], str], ask: Callable[[], Facts]) -> None:
     target = OwnFile(output)
     try:
         facts = ask()
@@ -37,7 +37,7 @@ def _write(output: Path, lay_out: Callable[[Facts], str], ask: Callable[[], Fact
         raise Error(error.diag.message_primary or str(error).strip(), error.diag.message_hint) from None
     # The page holds rows of the tables, so it is its owner's alone until they share it.
     with target.writing(0o600) as file:
-        file.write(lay_out(facts).encode())
+        file.write(to_html(facts).encode())
 
 
 def _facts(dsn: str, function: str, tables: dict[str, str | None], arguments: dict[str, Any]) -> Facts:

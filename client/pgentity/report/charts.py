@@ -29,16 +29,19 @@ def logarithmic(highest: float) -> Axis:
 
 def linear(highest: float) -> Axis:
     unit = 10 ** max(math.floor(math.log10(max(highest, 1) / 4)), 0)
-    step = next(unit * it for it in (1, 2, 5, 10) if unit * it * 4 >= highest)
+    step = next(unit * factor for factor in (1, 2, 5, 10) if unit * factor * 4 >= highest)
     steps = max(math.ceil(highest / step), 1)
-    return Axis([(step * it, _short(step * it)) for it in range(steps + 1)], lambda it: it / (step * steps))
+    return Axis(
+        [(step * tick, _short(step * tick)) for tick in range(steps + 1)],
+        lambda value: value / (step * steps),
+    )
 
 
 def percentage(lowest: float) -> Axis:
     """Ends at 100%, where the differences that matter are."""
-    step = next(it for it in (1, 2, 5, 10, 25) if 100 - 4 * it <= 100 * lowest)
+    step = next(size for size in (1, 2, 5, 10, 25) if 100 - 4 * size <= 100 * lowest)
     start = 100 - 4 * step
-    ticks = [(it / 100, f"{it}%") for it in range(start, 101, step)]
+    ticks = [(percent / 100, f"{percent}%") for percent in range(start, 101, step)]
     return Axis(ticks, lambda value: (100 * value - start) / (4 * step))
 
 
@@ -75,7 +78,9 @@ def line(name: str, x_title: str, axis: Axis, points: Sequence[tuple[int, float,
         f'<circle cx="{x}" cy="{axis.y(y)}" r="{radius}"><title>{escape(tip)}</title></circle>'
         for x, (_, y, tip) in zip(xs, points, strict=True)
     ]
-    return _frame(name, x_title, axis, [(x, str(it[0])) for x, it in zip(xs, points, strict=True)], marks)
+    return _frame(
+        name, x_title, axis, [(x, str(point[0])) for x, point in zip(xs, points, strict=True)], marks
+    )
 
 
 def _frame(name: str, x_title: str, axis: Axis, labels: list[tuple[float, str]], marks: list[str]) -> str:
@@ -93,6 +98,8 @@ def _frame(name: str, x_title: str, axis: Axis, labels: list[tuple[float, str]],
 
 def _short(number: int) -> str:
     unit, suffix = next(
-        it for it in ((10**9, "G"), (10**6, "M"), (1000, "k"), (1, "")) if it[0] <= number or not it[1]
+        unit
+        for unit in ((10**9, "G"), (10**6, "M"), (1000, "k"), (1, ""))
+        if unit[0] <= number or not unit[1]
     )
     return f"{number / unit:g}{suffix}"

@@ -26,16 +26,16 @@ def render(facts: Facts) -> str:
         f" judged by <b>{escape(facts['mentions'])}</b>."
         f" {'It was given the spans' if facts['spans_given'] else 'It had to find the spans'}"
     )
-    whole, buckets = facts["slices"][0], {it: facts["buckets"][it] for it in _BUCKETS}
+    whole, buckets = facts["slices"][0], {name: facts["buckets"][name] for name in _BUCKETS}
     buckets = {name: bucket for name, bucket in buckets.items() if bucket["examples"]}
     figures = {
         "labelled mentions": f"{whole['mentions']:,}",
         "precision": _percent(whole["precision"]),
         "recall": _percent(whole["recall"]),
         "F1": _percent(whole["f1"]),
-        "errors": f"{sum(it['counts']['all'] for it in buckets.values()):,}",
+        "errors": f"{sum(bucket['counts']['all'] for bucket in buckets.values()):,}",
     }
-    slices = [it for it in facts["slices"] if it is whole or it["mentions"] or it["links"]]
+    slices = [row for row in facts["slices"] if row is whole or row["mentions"] or row["links"]]
     examples = (
         folder(name, *_BUCKETS[name], "".join(map(_example, bucket["examples"])))
         for name, bucket in buckets.items()
@@ -55,11 +55,11 @@ def _table(head: str, rows: list[str]) -> str:
 
 def _slices(slices: list[Facts]) -> str:
     rows = [
-        f'<th dir="auto">{escape(it["slice"])}</th><td>{it["mentions"]:,}</td>'
-        f"<td>{_percent(it['precision'])}</td><td>{_percent(it['recall'])}</td>"
-        f'<td class="chart"><span class="bar" style="width:{70 * (it["f1"] or 0):.0f}%"></span>'
-        f"{_percent(it['f1'])}</td>"
-        for it in slices
+        f'<th dir="auto">{escape(row["slice"])}</th><td>{row["mentions"]:,}</td>'
+        f"<td>{_percent(row['precision'])}</td><td>{_percent(row['recall'])}</td>"
+        f'<td class="chart"><span class="bar" style="width:{70 * (row["f1"] or 0):.0f}%"></span>'
+        f"{_percent(row['f1'])}</td>"
+        for row in slices
     ]
     head = '<th>slice</th><th>mentions</th><th>precision</th><th>recall</th><th class="chart">F1</th>'
     note = "Head, torso, tail and unseen go by how many labels training had of an entity."
@@ -71,16 +71,16 @@ def _buckets(buckets: dict[str, Facts], slices: list[Facts]) -> str:
         return card("buckets", "Errors by bucket", "There are none.")
     head = "".join(f'<th><a href="#{name}">{_BUCKETS[name][0]}</a></th>' for name in buckets)
     rows = [
-        f'<th dir="auto">{escape(it["slice"])}</th>'
-        + "".join(f"<td>{bucket['counts'].get(it['slice'], 0):,}</td>" for bucket in buckets.values())
-        for it in slices
+        f'<th dir="auto">{escape(row["slice"])}</th>'
+        + "".join(f"<td>{bucket['counts'].get(row['slice'], 0):,}</td>" for bucket in buckets.values())
+        for row in slices
     ]
     note = "linker_errors returns them all as rows."
     return card("buckets", "Errors by bucket", note, _table(f"<th>slice</th>{head}", rows))
 
 
 def _example(example: Facts) -> str:
-    before, mention, after = (escape(example[it]) for it in ("before", "mention", "after"))
+    before, mention, after = (escape(example[part]) for part in ("before", "mention", "after"))
     score = f" <small>· score {example['score']:.2f}</small>" if example["link"] else ""
     entries = {
         "label": _entity(example["label"], "nothing in the catalogue"),

@@ -26,7 +26,7 @@ Facts = dict[str, Any]
 
 
 def render(facts: Facts) -> str:
-    name, tables = escape(facts["name"]), [f"<b>{escape(it)}</b>" for it in facts["tables"] or ()]
+    name, tables = escape(facts["name"]), [f"<b>{escape(table)}</b>" for table in facts["tables"] or ()]
     about = "Candidate pairs"
     if tables:
         about += f" within {tables[0]}" if facts["same_table"] else f" from {tables[0]} to {tables[1]}"
@@ -113,7 +113,7 @@ def _by_k(facts: Facts) -> str:
 
 
 def _column_name(entry: Facts) -> str:
-    names = dict.fromkeys(entry[it] for it in ("left_column", "right_column") if it in entry)
+    names = dict.fromkeys(entry[field] for field in ("left_column", "right_column") if field in entry)
     return escape(" / ".join(names))
 
 
@@ -131,7 +131,7 @@ def _weights(facts: Facts) -> str:
             for side in sides
         )
         rows.append(f"<tr><th>{_column_name(entry)}</th>{''.join(cells)}</tr>")
-    head = "".join(f"<th>{it}</th>" for it in sides) if len(sides) > 1 else "<th>weight</th>"
+    head = "".join(f"<th>{side}</th>" for side in sides) if len(sides) > 1 else "<th>weight</th>"
     table = f"<table><thead><tr><th>column</th>{head}</tr></thead><tbody>{''.join(rows)}</tbody></table>"
     return card("weights", "Column weights", "What the default method learns from these tables.", table)
 
@@ -152,7 +152,7 @@ def _clusters(facts: Facts) -> str:
 def _examples(facts: Facts) -> str:
     sections = ["<p>In the examples, a <mark>marked</mark> word is one that the other row lacks.</p>"]
     for group, examples in facts["examples"].items():
-        title, note = (it.format(facts["min_score"]) for it in _GROUPS[group])
+        title, note = (text.format(facts["min_score"]) for text in _GROUPS[group])
         cards = "".join(_example(facts, example) for example in examples) or "<p>There are none.</p>"
         sections.append(folder(group, title, note, cards))
     return "\n".join(sections)

@@ -18,7 +18,7 @@ class ExtensionCall(Function[Any]):
 def _flush_before_calls(state: ORMExecuteState) -> None:
     statement: Any = state.statement
     if not state.is_orm_statement and any(
-        isinstance(it, ExtensionCall) for it in visitors.iterate(statement)
+        isinstance(element, ExtensionCall) for element in visitors.iterate(statement)
     ):
         # Unlike flush(), this heeds no_autoflush, and does nothing during a flush.
         state.session._autoflush()

@@ -109,33 +109,33 @@ def _columns(names: Names) -> Key:
 def key_of(source: Any, names: Names | None = None) -> Key:
     """The columns that identify a row, typed as `source` has them. Empty if only the database knows."""
     named_only = source is None or isinstance(source, str)
-    known = {} if named_only else {it.name: it for it in _table(source).columns}
+    known = {} if named_only else {field.name: field for field in _table(source).columns}
     if names is None:
         return [] if named_only else [*inspect(source).primary_key] or _find(known, "id")
     if isinstance(names, str) and not _find(known, names):
         names = [part.strip() for part in names.split(",")]
-    return [(_find(known, it.name) or [it])[0] for it in _columns(names)]
+    return [(_find(known, field.name) or [field])[0] for field in _columns(names)]
 
 
 def _find(known: Mapping[str, ColumnClause[Any]], name: str) -> Key:
-    alike = [it for other, it in known.items() if other.lower() == name.lower()]
+    alike = [field for other, field in known.items() if other.lower() == name.lower()]
     return [known[name]] if name in known else alike * (len(alike) == 1)
 
 
 def _argument(name: str, value: Any) -> ColumnElement[Any]:
     """By the extension's conventions for naming arguments, and else by the value's type."""
     if name.endswith(("columns", "partition_by")):
-        return literal([it.name for it in _columns(value)], ARRAY(Text))
+        return literal([field.name for field in _columns(value)], ARRAY(Text))
     if name.endswith(("key", "_column")):
-        return literal(", ".join(it.name for it in _columns(value)))
+        return literal(", ".join(field.name for field in _columns(value)))
     if name in ("sources", "labelling_functions"):
-        return cast(array([regclass(it) for it in value]), ARRAY(REGCLASS))
+        return cast(array([regclass(source) for source in value]), ARRAY(REGCLASS))
     if name in _TABLES:
         return regclass(value)
     if isinstance(value, Mapping):
         return literal(dict(value), JSONB)
     if isinstance(value, list | tuple):
-        return array([cast(it, Text) for it in value], type_=Text)
+        return array([cast(member, Text) for member in value], type_=Text)
     return value.expression if hasattr(value, "expression") else literal(value)
 
 
@@ -159,7 +159,7 @@ def rows(
     function: Function[Any], shape: type, keys: Mapping[str, Key] | None = None, lateral: bool = False
 ) -> Any:
     """The function's result, with the columns of `shape`. `keys` has the key behind each column of ids."""
-    result = function.table_valued(*(column(*it) for it in _declared(shape)))
+    result = function.table_valued(*(column(*declared) for declared in _declared(shape)))
     whole, parts = [], []
     for name, value in result.c.items():
         key = (keys or {}).get(name, [])

@@ -65,7 +65,7 @@ def _number(spool: Spool, sides: Sequence[str]) -> tuple[list[str], list[np.ndar
     order = np.array(sorted(range(len(keys)), key=keys.__getitem__), np.int64)
     order = order[np.argsort(np.fromiter(map(len, keys), np.int64)[order], kind="stable")]
     places = np.argsort(order).astype(np.int32)
-    return [keys[it] for it in order.tolist()], [places[column] for column in columns]
+    return [keys[number] for number in order.tolist()], [places[column] for column in columns]
 
 
 def _scores(spool: Spool) -> np.ndarray:

@@ -12,7 +12,7 @@ def inherit(firsts: np.ndarray, held: Sequence[str | None]) -> dict[int, str]:
 
     For each node, `firsts` has the first node of its cluster, which stands for it, and `held` its old id.
     """
-    overlaps = Counter(it for it in zip(firsts.tolist(), held, strict=True) if it[1] is not None)
+    overlaps = Counter(pair for pair in zip(firsts.tolist(), held, strict=True) if pair[1] is not None)
     heirs: dict[int, str] = {}
     given = set()
     # Equal overlaps stay in the order of their first nodes.
@@ -30,7 +30,7 @@ def name_clusters(proposed: list[str], heirs: dict[int, str], firsts: np.ndarray
         if first in heirs:
             name = heirs[first]
         elif name in old:
-            name = next(it for it in (f"{name}#{number}" for number in count(2)) if it not in taken)
+            name = next(spare for spare in (f"{name}#{number}" for number in count(2)) if spare not in taken)
             taken.add(name)
         names.append(name)
     return names

@@ -30,7 +30,7 @@ class Job:
     abort: Callable[[Error], None] = lambda error: None
     #: Names the error to give if a library ends the process from here on.
     on_exit: Callable[[Error], None] = lambda error: None
-    _silence: Interval = field(default_factory=Interval)
+    _interval: Interval = field(default_factory=Interval)
 
     def spool(self) -> Spool:
         """For the job's own use, on the disk that holds the call's."""
@@ -38,9 +38,9 @@ class Job:
         return Spool.create(str(folder), self.settings["spool_mb"])
 
     def progress(self, activity: str, done: int, total: int) -> None:
-        """Call this as often as is convenient: it speaks once in a few seconds."""
+        """Call this as often as is convenient: it gives a notice once in a few seconds."""
         self.on_progress(activity, int(done), int(total))
-        if self._silence.passed():
+        if self._interval.passed():
             self.notice(f"{activity}: {done:,} of {total:,} ({done / max(total, 1):.0%})")
 
     def counted(self, activity: str, items: Iterable[T], total: int) -> Iterator[T]:

@@ -1,8 +1,8 @@
-"""The limits on memory that Linux's control groups, v1 or v2, put on this process. Standard library only."""
-
-from __future__ import annotations
+"""The limits on memory that Linux's control groups, v1 or v2, put on this process."""
 
 import os
+
+_PROCESS = "/proc/self"
 
 
 class Group:
@@ -27,14 +27,14 @@ class Group:
         return {name: int(value) for name, value in map(str.split, _lines(f"{self._folder}/memory.stat"))}
 
 
-def groups(process: str = "/proc/self") -> list[Group]:
+def groups() -> list[Group]:
     """The process's own group and those above it, each of which may have a limit."""
     paths: dict[str, str] = {}
-    for line in _lines(f"{process}/cgroup"):
+    for line in _lines(f"{_PROCESS}/cgroup"):
         _, controllers, path = line.split(":", 2)
         paths |= dict.fromkeys(controllers.split(","), path)
     version, path = (1, paths["memory"]) if "memory" in paths else (2, paths.get("", "/"))
-    for line in _lines(f"{process}/mountinfo"):
+    for line in _lines(f"{_PROCESS}/mountinfo"):
         _, _, _, root, folder, *_, kind, _, options = line.split(" ")
         fits = kind == "cgroup2" if version == 2 else kind == "cgroup" and "memory" in options.split(",")
         # A container may mount only its own branch. systemd's names have backslashes, which are escaped here.
@@ -49,9 +49,9 @@ def machine_memory() -> int:
     return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
 
 
-def usable_memory(process: str = "/proc/self") -> int:
+def usable_memory() -> int:
     """The machine's bytes, or the tightest limit."""
-    return min(filter(None, [machine_memory(), *(group.limit() for group in groups(process))]))
+    return min(filter(None, [machine_memory(), *(group.limit() for group in groups())]))
 
 
 def _lines(path: str) -> list[str]:

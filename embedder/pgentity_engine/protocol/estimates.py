@@ -1,4 +1,4 @@
-"""Recall with no labels, from the ranker's scores. Backends import this too: standard library only."""
+"""Recall with no labels, from the ranker's scores."""
 
 from collections.abc import Sequence
 from itertools import accumulate
@@ -21,4 +21,4 @@ def estimated_recalls(matches: Sequence[float], beyond: float = 0.0) -> list[flo
     found = list(accumulate(matches))
     if not found or (total := found[-1] + beyond) < 0.5:
         return []
-    return [it / (it + _WEIGHT_OF_A_MISS * (total - it)) for it in found]
+    return [within / (within + _WEIGHT_OF_A_MISS * (total - within)) for within in found]

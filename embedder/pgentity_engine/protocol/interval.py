@@ -1,6 +1,4 @@
-"""Keeps a loop from speaking at every step."""
-
-from __future__ import annotations
+"""A timer that keeps a loop from reporting its progress at every step."""
 
 from time import monotonic
 
@@ -14,7 +12,7 @@ class Interval:
         self._started = monotonic()
 
     def passed(self) -> bool:
-        """If so, the next one starts."""
+        """Whether the interval is over. If so, the next one starts."""
         if passed := monotonic() - self._started >= self._seconds:
             self._started = monotonic()
         return passed

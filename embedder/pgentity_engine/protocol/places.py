@@ -1,6 +1,4 @@
-"""Where a server's engine keeps its files, and how a backend finds its socket. Standard library only."""
-
-from __future__ import annotations
+"""Where a server's engine keeps its files, and how a backend finds its socket."""
 
 import errno
 import os

@@ -91,10 +91,10 @@ class Worker:
 
     def _call(self, settings: Settings, caller: socket.socket, spools: list[int]) -> Call[Any]:
         inputs, outputs = (wire.Spool(file, settings["spool_mb"]) for file in spools)
-        silence = Interval(_WATCH_SECONDS)
+        interval = Interval(_WATCH_SECONDS)
 
         def watch(activity: str, done: int, total: int) -> None:
-            if silence.passed():
+            if interval.passed():
                 wire.send(self._control, ToPool(progress=Progress(activity=activity, done=done, total=total)))
 
         def notice(text: str) -> None:

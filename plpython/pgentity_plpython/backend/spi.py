@@ -6,7 +6,7 @@ import re
 
 import plpy
 
-from pgentity_plpython import sealed
+from pgentity_plpython.sealed import run_inside
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
     T = TypeVar("T")
 
-# Each row runs whatever `sealed` has been left, under the snapshot of the cursor.
+# Each row runs the work that is waiting in sealed.py, under the snapshot of the cursor.
 _SNAPSHOT = "WITH RECURSIVE n AS (SELECT 1 UNION ALL TABLE n) SELECT pgentity.sealed_as_caller() FROM n"
 _PIN = "SELECT pg_catalog.set_config('search_path', 'pg_catalog, pg_temp', true)"
 
@@ -26,17 +26,14 @@ _AS_IS = ("UTF8", "SQL_ASCII")
 
 def _encodable(sql: str) -> str:
     """PL/Python hands over a query as UTF-8 whatever the database's encoding, so only ASCII is sent."""
-    if sql.isascii() or plpy.execute("SELECT pg_catalog.getdatabaseencoding() AS it")[0]["it"] in _AS_IS:
+    if sql.isascii() or plpy.execute("SELECT pg_catalog.getdatabaseencoding() AS name")[0]["name"] in _AS_IS:
         return sql
 
     def escape(quoted: re.Match[str]) -> str:
         if quoted[0].isascii():
             return quoted[0]
-        if quoted[0][0] == "'":
-            return "E" + "".join(
-                it if it.isascii() and it != "\\" else f"\\U{ord(it):08X}" for it in quoted[0]
-            )
-        return "U&" + "".join(it if it.isascii() and it != "\\" else f"\\+{ord(it):06X}" for it in quoted[0])
+        prefix, form = ("E", "\\U{:08X}") if quoted[0][0] == "'" else ("U&", "\\+{:06X}")
+        return prefix + re.sub(r"[^\0-\x7f]|\\", lambda letter: form.format(ord(letter[0])), quoted[0])
 
     return re.sub("""(?:'[^']*')+|(?:"[^"]*")+""", escape, sql)
 
@@ -49,7 +46,9 @@ class Statements:
         self._snapshot: Any = None
 
     def query(self, sql: str, *parameters: str | bytes | None) -> list[dict[str, Any]]:
-        types = ["pg_catalog.bytea" if isinstance(it, bytes) else "pg_catalog.text" for it in parameters]
+        types = [
+            "pg_catalog.bytea" if isinstance(value, bytes) else "pg_catalog.text" for value in parameters
+        ]
         if (signature := (sql, *types)) not in _plans:
             if len(_plans) >= _MOST_PLANS:
                 _plans.clear()
@@ -78,7 +77,7 @@ class Statements:
             return work()
         if self._snapshot is None:
             self._snapshot = plpy.cursor(_SNAPSHOT)
-        return sealed.through("sealed_as_caller", lambda: self._snapshot.fetch(1), work)
+        return run_inside("sealed_as_caller", lambda: self._snapshot.fetch(1), work)
 
     def release_snapshot(self) -> None:
         if self._snapshot is not None:

@@ -91,13 +91,15 @@ def embed_table(
     table, options = Table(session, source, "source"), options_object(options)
     target = VectorColumn.locked(table, into_column)
     model = target.choose_model(embedder)
-    settings = {name: target.settings.get(name) if it is None else it for name, it in sorted(given.items())}
+    settings = {
+        name: target.settings.get(name) if value is None else value for name, value in sorted(given.items())
+    }
     record = _record_sql(target, model, settings)
     moving = target.prepare(model, settings)
-    written, silence = 0, Interval()
+    written, interval = 0, Interval()
     for batch in _embedded(session, model, target.stale_sql(model, record), options):
         written += target.write(model, batch)
-        if silence.passed():
+        if interval.passed():
             session.notice(f"embedding rows: {written:,} written")
     if moving:
         target.clear_leftovers(model)

@@ -33,14 +33,14 @@ def pgvector_schema(session: Session) -> str:
     return session.query(f"{sql} WHERE extname = 'vector'")[0]["name"]
 
 
-def seal_sql(model: Model, record: str) -> str:
-    """Stands for a record as one embedder sees it. A usable model's digest is hexadecimal."""
-    sealed = f"pg_catalog.textcat('{model.digest}', {record})"
-    return f"pg_catalog.sha256(pg_catalog.convert_to({sealed}, 'UTF8'))"
+def record_hash_sql(model: Model, record: str) -> str:
+    """A hash of a record and of the embedder. A usable model's digest is hexadecimal."""
+    salted = f"pg_catalog.textcat('{model.digest}', {record})"
+    return f"pg_catalog.sha256(pg_catalog.convert_to({salted}, 'UTF8'))"
 
 
-def stamp_sql(model: Model, seal: str, vector: str, pgvector: str) -> str:
-    content = f"pg_catalog.byteacat({seal}, COALESCE({pgvector}.vector_send({vector}), ''))"
+def stamp_sql(model: Model, record_hash: str, vector: str, pgvector: str) -> str:
+    content = f"pg_catalog.byteacat({record_hash}, COALESCE({pgvector}.vector_send({vector}), ''))"
     hashed = f"pg_catalog.substr(pg_catalog.sha256({content}), 1, 12)"
     return f"pg_catalog.byteacat({header_sql(model)}, {hashed})"
 
@@ -59,12 +59,12 @@ def stamp_of(table: Table, column: Column) -> Column | None:
     if not column.readable or table.render.type(column.type)["name"] != "vector":
         return None
     name = stamp_name(table, column.name)
-    stamp = next((it for it in table.columns if it.name == name and it.readable), None)
+    stamp = next((other for other in table.columns if other.name == name and other.readable), None)
     return stamp if stamp and table.render.type(stamp.type)["name"] == "bytea" else None
 
 
 def stamp_name(table: Table, name: str) -> str:
-    for column in (it for it in table.columns if it.name == name):
+    for column in (column for column in table.columns if column.name == name):
         for row in table.session.query(_NEXT_STAMP, str(table.oid), str(column.number), MARK + STAMP_MARK):
             return row["name"]
     return name + STAMP

@@ -6,20 +6,20 @@ import json
 
 from pgentity_engine.protocol.errors import Error, InputError, PrivilegeError
 from pgentity_engine.protocol.wire import to_json
-from pgentity_plpython import sealed
 from pgentity_plpython.embedding.stamps import (
     MARK,
     STAMP,
     STAMP_MARK,
     header_sql,
     pgvector_schema,
+    record_hash_sql,
     same_sql,
-    seal_sql,
     stamp_name,
     stamp_of,
     stamp_sql,
 )
 from pgentity_plpython.models import store, versions
+from pgentity_plpython.sealed import write_as_definer
 from pgentity_plpython.tables.target import comment, noted_in
 
 TYPE_CHECKING = False
@@ -62,11 +62,11 @@ WHERE tgtype & 19 = 19 AND relkind <> 'p' GROUP BY tgrelid
 _WRITE = """
 WITH written AS (
   UPDATE {table} t SET {vector} = new.vector, {stamp} = {stamped}
-  FROM (SELECT relation, address, seal,
+  FROM (SELECT relation, address, record_hash,
                CASE WHEN pg_catalog.float8gt({pgvector}.vector_norm(vector), 0) THEN vector END AS vector
         FROM ROWS FROM (pg_catalog.unnest($1::pg_catalog.oid[]), pg_catalog.unnest($2::pg_catalog.tid[]),
                         pg_catalog.unnest($3::pg_catalog.bytea[]))
-             WITH ORDINALITY given (relation, address, seal, n),
+             WITH ORDINALITY given (relation, address, record_hash, n),
              pg_catalog.int8mul(n, {size}) stop,
              LATERAL (SELECT (SELECT $4::pg_catalog.float4[])[pg_catalog.int8mi(stop, {rest}) : stop]
                              ::{pgvector}.vector AS vector OFFSET 0) sliced) new
@@ -90,7 +90,7 @@ def places(rows: list[dict[str, Any]]) -> list[str]:
     columns = (
         [str(row["relation"]) for row in rows],
         [f'"{row["address"]}"' for row in rows],
-        ["\\\\x" + row["seal"].hex() for row in rows],
+        ["\\\\x" + row["record_hash"].hex() for row in rows],
     )
     return ["{" + ",".join(column) + "}" for column in columns]
 
@@ -182,13 +182,15 @@ class VectorColumn:
             # With no right to write the vectors, this fails before anything is done with the owner's rights.
             self.query(f"EXPLAIN UPDATE {self.table.quoted} SET {self._vector} = NULL")
         for quoted in lacking:
-            sealed.write(
+            write_as_definer(
                 self.session,
                 f"""CREATE TRIGGER "{_KEEPER}" BEFORE UPDATE ON {quoted} FOR EACH ROW
                     WHEN (current_setting('pgentity.embedding', true) <> '')
                     EXECUTE FUNCTION pgentity.keep_row()""",
             )
-            sealed.write(self.session, f'ALTER TRIGGER "{_KEEPER}" ON {quoted} DEPENDS ON EXTENSION pgentity')
+            write_as_definer(
+                self.session, f'ALTER TRIGGER "{_KEEPER}" ON {quoted} DEPENDS ON EXTENSION pgentity'
+            )
         self._writing = to_json(
             {"tables": [row["oid"] for row in triggered], "vector": self.name, "stamp": self.stamp}
         )
@@ -209,9 +211,10 @@ class VectorColumn:
 
     def stale_sql(self, model: Model, record: str, fields: str = "") -> str:
         """A query for the rows whose vectors are not current."""
-        seal = seal_sql(model, record)
-        fields = fields or f"t.tableoid AS relation, t.ctid AS address, {seal} AS seal, {record} AS record"
-        current = stamp_sql(model, seal, f"t.{self._vector}", self._pgvector)
+        record_hash = record_hash_sql(model, record)
+        place = f"t.tableoid AS relation, t.ctid AS address, {record_hash} AS record_hash"
+        fields = fields or f"{place}, {record} AS record"
+        current = stamp_sql(model, record_hash, f"t.{self._vector}", self._pgvector)
         return f"SELECT {fields} FROM {self.table.quoted} t WHERE NOT {same_sql(f't.{self._stamp}', current)}"
 
     def reason_sql(self, model: Model) -> str:
@@ -230,7 +233,7 @@ class VectorColumn:
             table=self.table.quoted,
             vector=self._vector,
             stamp=self._stamp,
-            stamped=stamp_sql(model, "new.seal", "new.vector", self._pgvector),
+            stamped=stamp_sql(model, "new.record_hash", "new.vector", self._pgvector),
             pgvector=self._pgvector,
             size=(size := int(model.summary["dimensions"])),
             rest=size - 1,

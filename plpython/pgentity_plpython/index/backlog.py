@@ -43,13 +43,13 @@ class Backlog:
     def __init__(self, index: StoredIndex, source: IndexedTable, one_snapshot: bool) -> None:
         self._index, self._source, self._session = index, source, index.session
         self._members = index.log.members(source.table)
-        self.news = index.news(self._members)
+        self.changes = index.changes(self._members)
         (self._caller,) = self._session.query(_CALLER, str(source.table.oid), index.log.tag)
         #: Whether the table has row security, for anyone.
         self.secured: bool = self._caller["secured"]
         # Others will use a layer, so it must hold just what the log's batches say, all of it committed.
         self._may_lend = one_snapshot and self._caller["sees_what_all_do"]
-        self._is_large = self._size([*self.news.batches]) > FEW_KEYS
+        self._is_large = self._size([*self.changes.batches]) > FEW_KEYS
 
     def unlogged(self) -> list[str | None] | None:
         """The rows whose changes no log holds, or None if the whole table must be read."""
@@ -72,7 +72,7 @@ class Backlog:
     def announce(self, spool: Spool) -> None:
         """Tells the engine which batches the caller sees, so that it can say which its layers lack."""
         if self._is_large:
-            spool.write_strings("log", self.news.batches)
+            spool.write_strings("log", self.changes.batches)
 
     def lend(self, spool: Spool, proposals: Spool) -> bool:
         """Adds the rows of a new layer to the spool, if the reply to `announce` calls for one."""
@@ -92,12 +92,12 @@ class Backlog:
     def logged(self, proposals: Spool) -> list[str | None] | None:
         """The logged rows that the proposals take no account of, or None if they may be any."""
         if not self._is_large:
-            return self.news.keys
+            return self.changes.keys
         keys = self._index.log.keys_in(proposals.strings("uncovered"))
         return None if keys is None else keys + proposals.strings("bad")
 
     def _size(self, batches: Sequence[str]) -> float:
-        return sum(self.news.batches[batch] or float("inf") for batch in batches)
+        return sum(self.changes.batches[batch] or float("inf") for batch in batches)
 
     def _filled(self, members: list[Member]) -> list[Member]:
         filled = {row["oid"] for row in self._session.query(_FILLED, oids(members))} if members else set()

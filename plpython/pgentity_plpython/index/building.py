@@ -81,17 +81,17 @@ def _refuse_takeover(name: str, table: Table) -> None:
 def refresh_block_index(session: Session, name: str) -> Iterator[list[str]]:
     name = store.find_claimed(session, name, KIND).name
     index = StoredIndex(session, name)
-    source, news = index.source(), index.news()
+    source, changes = index.source(), index.changes()
     following = Following(source, index.log)
     keys = following.take_changes()
-    rebuilt = keys is None or news.delta_keys + len(keys) > _DELTA_SHARE * index.summary["rows"]
+    rebuilt = keys is None or changes.delta_keys + len(keys) > _DELTA_SHARE * index.summary["rows"]
     if rebuilt:
         _build(name, source, index.log, index.summary, index)
     elif keys:
         for start in range(0, len(keys), _PIECE_KEYS):
             rows = source.read(piece := keys[start : start + _PIECE_KEYS], source.stored)
             records = {row["locator"]: row["record"] for row in rows if row["key"] is not None}
-            news.extend_delta(dict.fromkeys(source.respelt(piece)) | records)
+            changes.extend_delta(dict.fromkeys(source.respelt(piece)) | records)
             index.log.add(locators_of(bad_keys(rows).values()))
     following.finish(patience="10 s")
     yield [to_json({"name": name, "changed": None if keys is None else len(keys), "rebuilt": rebuilt})]
@@ -135,7 +135,7 @@ def _build(
 
 def _copy_examples(examples: Table, source: IndexedTable, spool: Spool) -> dict[str, str]:
     """Returns what they settle of the summary."""
-    textual = [it for it in source.columns if source.table.render.type(it.type)["textual"]]
+    textual = [column for column in source.columns if source.table.render.type(column.type)["textual"]]
     text_column = (textual or source.columns)[0].name
     key = examples.key(None) if examples.has_key else []
     record = queries.table_sql(examples, None, key, source, text_column)
@@ -144,5 +144,5 @@ def _copy_examples(examples: Table, source: IndexedTable, spool: Spool) -> dict[
     for rows in examples.session.batches(sql, records_at_once(source.columns)):
         spool.write_strings("left.key", [""] * len(rows))
         spool.write_strings("left.record", [row["record"] for row in rows])
-    as_text = any(not source.table.find(it.name) for it in examples.content(None, key, "columns"))
+    as_text = any(not source.table.find(column.name) for column in examples.content(None, key, "columns"))
     return {"text_column": text_column} if as_text else {}

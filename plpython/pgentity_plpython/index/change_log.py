@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 
 from pgentity_engine.protocol.wire import to_json
-from pgentity_plpython import sealed
+from pgentity_plpython.sealed import read_as_definer, write_as_definer
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -79,7 +79,7 @@ class ChangeLog:
 
     def members(self, table: Table, placement: str | None = None) -> list[Member]:
         """The table comes first. States are for the columns of a `placement`, or else for those recorded."""
-        rows = sealed.read(self._session, _MEMBERS, self.tag, str(table.oid), placement)
+        rows = read_as_definer(self._session, _MEMBERS, self.tag, str(table.oid), placement)
         members = {row["oid"]: Member(row) for row in rows}
         for flag in ("followable", "intact", "logged"):
             failing = {oid for oid, member in members.items() if not getattr(member, flag)}
@@ -95,31 +95,31 @@ class ChangeLog:
 
     def recorded(self) -> set[int]:
         sql = "SELECT relation FROM pgentity.followed_table WHERE tag = $1"
-        return {row["relation"] for row in sealed.read(self._session, sql, self.tag)}
+        return {row["relation"] for row in read_as_definer(self._session, sql, self.tag)}
 
     def record(self, placement: str, states: dict[int, dict[str, Any]]) -> None:
         """From now on, look-ups trust the index for these tables, as long as they are in these states."""
         listed = to_json({str(oid): state for oid, state in states.items()})
-        sealed.write(self._session, _RECORD, self.tag, placement, listed)
+        write_as_definer(self._session, _RECORD, self.tag, placement, listed)
 
     def take(self, members: Sequence[Member]) -> list[str | None] | None:
         """Removes the keys that have been committed, or None if any row may have changed.
 
         Read their rows afterwards, never before.
         """
-        return _distinct(sealed.write(self._session, _TAKE, self.tag, oids(members)))
+        return _distinct(write_as_definer(self._session, _TAKE, self.tag, oids(members)))
 
     def keys_in(self, batches: Sequence[str]) -> list[str | None] | None:
         """None also if a refresh has taken one of the batches meanwhile."""
         sql = """SELECT to_json(keys)::text AS keys FROM json_array_elements_text($2::json) wanted
                  LEFT JOIN pgentity.change_log ON tag = $1 AND batch = wanted::uuid"""
-        return _distinct(sealed.read(self._session, sql, self.tag, to_json(batches))) if batches else []
+        return _distinct(read_as_definer(self._session, sql, self.tag, to_json(batches))) if batches else []
 
     def add(self, keys: Sequence[str | None] | None) -> None:
         sql = """SELECT pgentity.log_keys($1, 0,
                    CASE WHEN $2 IS NOT NULL THEN ARRAY(SELECT json_array_elements_text($2::json)) END)"""
         if keys is None or keys:
-            sealed.write(self._session, sql, self.tag, to_json(keys) if keys else None)
+            write_as_definer(self._session, sql, self.tag, to_json(keys) if keys else None)
 
 
 def _distinct(batches: list[dict[str, Any]]) -> list[str | None] | None:

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from pgentity_engine.protocol.errors import Error, InputError, PrivilegeError
 from pgentity_engine.protocol.wire import to_json
-from pgentity_plpython import sealed
 from pgentity_plpython.index.change_log import oids
 from pgentity_plpython.models import store
+from pgentity_plpython.sealed import write_as_definer
 from pgentity_plpython.tables import names_of
 
 TYPE_CHECKING = False
@@ -62,12 +62,14 @@ class Following:
         session, tag = self._session, self._log.tag
         states = {member.oid: member.state for member in self._members if member.logged}
         lock = "SELECT WHERE pgentity.lock_gently($1::oid[], 'SHARE ROW EXCLUSIVE', $2::interval)"
-        if self._writes and sealed.write(session, lock, oids(self._unlogged), patience):
+        if self._writes and write_as_definer(session, lock, oids(self._unlogged), patience):
             place = "SELECT pgentity.place_triggers($1, $2::oid, $3::jsonb)"
             for member in self._unlogged:
-                sealed.write(session, place, tag, str(member.oid), self._placement)
-            now = {it.oid: it.state for it in self._log.members(self._source.table, self._placement)}
-            for member in (it for it in self._unlogged if it.oid in now):
+                write_as_definer(session, place, tag, str(member.oid), self._placement)
+            now = {
+                member.oid: member.state for member in self._log.members(self._source.table, self._placement)
+            }
+            for member in (member for member in self._unlogged if member.oid in now):
                 triggers = {fact: now[member.oid][fact] for fact in ("triggers", "placed")}
                 states[member.oid] = member.state | triggers
             self._log.add(self._writes.since())
@@ -77,7 +79,9 @@ class Following:
                 " until refresh_block_index is called again"
             )
         # Triggers stay behind on a table that has been renamed, and on a partition that has left.
-        sealed.write(session, "SELECT pgentity.drop_triggers($1, $2::oid[], '0')", tag, oids(self._members))
+        write_as_definer(
+            session, "SELECT pgentity.drop_triggers($1, $2::oid[], '0')", tag, oids(self._members)
+        )
         self._log.record(self._placement, states)
 
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections import Counter
 
 from pgentity_engine.protocol.wire import to_json
-from pgentity_plpython import sealed
 from pgentity_plpython.index.change_log import oids
+from pgentity_plpython.sealed import read_as_invoker
 from pgentity_plpython.tables import any_null, records_at_once
 
 TYPE_CHECKING = False
@@ -54,11 +54,13 @@ class IndexedTable:
         A locator of None stands for the rows that have no key.
         """
         session, equal = self.table.session, self.table.render.equal
-        same = " AND ".join(equal(f"t.{it.quoted}", f"w.key{n}", it.type) for n, it in enumerate(self.key))
+        same = " AND ".join(
+            equal(f"t.{column.quoted}", f"w.key{n}", column.type) for n, column in enumerate(self.key)
+        )
         select = ", ".join(f'{sql} AS "{field}"' for field, sql in fields.items())
         sql = f"""SELECT {select}, {self.table.key_sql(self.key)} AS key, w.place
                   FROM {self._located_sql()} w JOIN {self.table.quoted} t ON {same} ORDER BY {self._order}"""
-        rows = sealed.as_caller(session, sql, to_json(locators))
+        rows = read_as_invoker(session, sql, to_json(locators))
         if None in locators:
             keyless = " OR ".join(f"t.{column.quoted} IS NULL" for column in self.key)
             found = session.on_tables(f"SELECT {select} FROM {self.table.quoted} t WHERE {keyless}")
@@ -101,7 +103,8 @@ class IndexedTable:
             else [f"(l::pg_catalog.text[])[{n + 1}]" for n in range(len(self.key))]
         )
         casts = [
-            f"{part}::{self.table.render.name(it.type)}" for part, it in zip(parts, self.key, strict=True)
+            f"{part}::{self.table.render.name(column.type)}"
+            for part, column in zip(parts, self.key, strict=True)
         ]
         named = ", ".join(f"{cast} AS key{n}" for n, cast in enumerate(casts))
         return (

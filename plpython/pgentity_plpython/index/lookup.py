@@ -94,7 +94,7 @@ class _Search:
     def __init__(self, index: StoredIndex, k: Any, min_score: Any, exact: bool) -> None:
         self.index, self.source, self._session = index, index.source(), index.session
         self._backlog = Backlog(index, self.source, one_snapshot=not self._session.writes)
-        self._delta = self._backlog.news.delta
+        self._delta = self._backlog.changes.delta
         self._visible = self.source.first_records(_VISIBLE_ROWS) if self._backlog.secured else None
         self.fields = {"record": self.source.record}
         self._k = neighbour_count(self._session, k)

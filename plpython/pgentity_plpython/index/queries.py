@@ -84,9 +84,9 @@ def table_sql(
         hint = "Name them: columns => ARRAY['name']."
         raise InputError(f'relation "{table.name}" has no columns to compare with the index', hint)
     joined = {
-        name: table.condensed_sql(f"pg_catalog.array_to_string(ARRAY[{', '.join(it)}], ' ')", TEXT)
-        if it[1:]
-        else it[0]
-        for name, it in parts.items()
+        name: table.condensed_sql(f"pg_catalog.array_to_string(ARRAY[{', '.join(values)}], ' ')", TEXT)
+        if values[1:]
+        else values[0]
+        for name, values in parts.items()
     }
     return record_sql([joined.get(column.name, "NULL") for column in source.columns])

@@ -34,7 +34,7 @@ def embed_entities(
 ) -> Iterator[list[str]]:
     reference, kept = links.linker_name(session, linker), _EntityTable(session, target)
     model = versions.for_writing(session, reference, links.KIND, kept.existing, _VECTOR)
-    written, total, silence = 0, 1, Interval()
+    written, total, interval = 0, 1, Interval()
     while written < total:
         stop = written + _PAGE
         page: EntityVectorsRequest = {"linker": model.digest, "tables": {}, "start": written, "stop": stop}
@@ -45,7 +45,7 @@ def embed_entities(
             kept.insert(batch)
         total = reply.summary["entities"]
         written = min(stop, total)
-        if silence.passed():
+        if interval.passed():
             session.notice(f"embedding entities: {written:,} of {total:,}")
     kept.finish(model, bool(index))
     versions.tell_of_others(session, model)

@@ -50,7 +50,7 @@ def dedupe_into(session: Session, target: str | None, **arguments: Any) -> Itera
 
 
 def _about(left: Table, right: Table, arguments: dict[str, Any]) -> dict[str, Any]:
-    given = {it: arguments[it] for it in ("method", *READING) if arguments.get(it) is not None}
+    given = {name: arguments[name] for name in ("method", *READING) if arguments.get(name) is not None}
     return {"left_table": left.quoted, "right_table": right.quoted, **given}
 
 

@@ -8,8 +8,8 @@ from pgentity_plpython import models
 from pgentity_plpython.embedding.stamps import (
     fingerprints,
     pgvector_schema,
+    record_hash_sql,
     same_sql,
-    seal_sql,
     stamp_of,
     stamp_sql,
 )
@@ -69,7 +69,9 @@ class Methods:
                 if current := self._current_sql(side, self.embedders[name]):
                     side.fields[field] = current
         _require_one_version(given)
-        return {name: {"digest": self.embedders[name].digest, "field": it} for name, it in stored.items()}
+        return {
+            name: {"digest": self.embedders[name].digest, "field": field} for name, field in stored.items()
+        }
 
     def _add_given(self, side: Side) -> Column:
         table, pgvector = side.table, pgvector_schema(self.session)
@@ -81,7 +83,7 @@ class Methods:
         if self.names == [VECTOR]:
             side.columns, side.fields["record"] = [column], "''::pg_catalog.text"
         else:
-            others = [it for it in side.columns if it is not column]
+            others = [other for other in side.columns if other is not column]
             side.columns = others or table.content(None, side.key + side.partition, "columns")
             side.named = side.named and bool(others)
             side.fields["record"] = table.record_sql(side.columns)
@@ -90,16 +92,16 @@ class Methods:
     def _current_sql(self, side: Side, model: models.Model) -> str | None:
         """A row's vector from embed_table, if it is what this embedder would give for what the call reads."""
         table, pgvector = side.table, pgvector_schema(self.session)
-        seal, cases = seal_sql(model, side.fields["record"]), []
+        record_hash, cases = record_hash_sql(model, side.fields["record"]), []
         for column in table.columns:
             if stamp := stamp_of(table, column):
-                current = same_sql(stamp.sql, stamp_sql(model, seal, column.sql, pgvector))
+                current = same_sql(stamp.sql, stamp_sql(model, record_hash, column.sql, pgvector))
                 cases.append(f"WHEN {current} THEN {pgvector}.vector_send({column.sql})")
         return f"COALESCE(CASE {' '.join(cases)} END, {_NO_VECTOR})" if cases else None
 
 
 def _require_one_version(columns: list[tuple[Table, Column]]) -> None:
-    if len({it for table, column in columns for it in fingerprints(table, column)}) > 1:
+    if len({fingerprint for table, column in columns for fingerprint in fingerprints(table, column)}) > 1:
         names = " and ".join(f'"{table.name}.{column.name}"' for table, column in columns)
         raise Error(
             f"the vectors of {names} come from different models or versions",
@@ -118,7 +120,7 @@ def _vector_column(table: Table, named: list[Column]) -> Column:
         return found["name"] in VECTORS
 
     found = [*filter(holds_vectors, named)] or [
-        it for it in table.columns if it.readable and holds_vectors(it)
+        column for column in table.columns if column.readable and holds_vectors(column)
     ]
     if len(found) != 1:
         raise InputError(

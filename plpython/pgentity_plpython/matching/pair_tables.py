@@ -28,7 +28,7 @@ class PairTable(Table):
         self.ids = self.as_keys("left_id", "right_id")
         self._keys = [*map(self.column, self.ids)]
         #: Whole numbers are equal just when their texts are, and far quicker to compare.
-        self.numbered = all(self.render.type(it.type)["name"] in _WHOLE for it in self._keys)
+        self.numbered = all(self.render.type(column.type)["name"] in _WHOLE for column in self._keys)
 
     def typed(self, name: str, types: tuple[str, ...], wanted: str) -> str:
         column = self.column(name)
@@ -45,7 +45,7 @@ class PairTable(Table):
         In one table a pair has no order, and a row is no pair with itself. With no column of ranks, the
         scores give them. Where there is a column `is_match`, only the rows that have it true are pairs.
         """
-        left, right = (f'{it} COLLATE pg_catalog."C"' for it in self.ids.values())
+        left, right = (f'{key} COLLATE pg_catalog."C"' for key in self.ids.values())
         score = self.score_sql() if self.find("score") else "NULL::pg_catalog.float8"
         if self.find("rank"):
             rank = self.typed("rank", _WHOLE, "a whole number")
@@ -54,7 +54,7 @@ class PairTable(Table):
             rank = f"CASE WHEN {score} IS NOT NULL THEN pg_catalog.dense_rank() OVER ({by_score}) END"
         where = [self.typed("is_match", ("bool",), "of type boolean") if self.find("is_match") else "true"]
         if as_numbers:
-            left, right = (f"{it.sql}::pg_catalog.int8" for it in self._keys)
+            left, right = (f"{column.sql}::pg_catalog.int8" for column in self._keys)
         if same_table:
             where.append(f"({left} OPERATOR(pg_catalog.<>) {right}) IS NOT FALSE")
             left, right = (
@@ -78,7 +78,7 @@ class PairTable(Table):
         """The tables that the pairs are between: as given, or else as block_into noted, if still readable."""
         if left is None and right is None:
             noted = origin(self)
-            found = [self.session.query(_FIND, noted.get(it)) for it in ("left_table", "right_table")]
+            found = [self.session.query(_FIND, noted.get(side)) for side in ("left_table", "right_table")]
             if not all(found):
                 return None
             left, right = (rows[0]["oid"] for rows in found)

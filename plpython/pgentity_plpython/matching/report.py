@@ -116,7 +116,7 @@ def report(
         reading = {name: given.get(name) or noted.get(name) for name in READING}
         sides = two_sides(session, *sources, reading)
         facts["columns"] = _fill_in(
-            session, sides, [it for group in facts["examples"].values() for it in group]
+            session, sides, [example for group in facts["examples"].values() for example in group]
         )
     yield [json.dumps(facts)]
 
@@ -151,5 +151,5 @@ def _fill_in(
         found = {row["key"]: dict(zip(names, row["record"].split(SEPARATOR), strict=True)) for row in rows}
         for example in examples:
             example[name] = found.get(example[end])
-    whole = next((it for it in examples if it["left"] and it["right"]), None)
+    whole = next((example for example in examples if example["left"] and example["right"]), None)
     return explain(session, sides, whole["l"], whole["r"]) if whole else []

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from pgentity_engine.protocol.errors import Error, InputError, PrivilegeError
 from pgentity_engine.protocol.wire import ModelHeader, to_json
-from pgentity_plpython import sealed
 from pgentity_plpython.models import Model, find, split
+from pgentity_plpython.sealed import write_as_definer
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -20,7 +20,7 @@ _LONGEST_NAME = 200
 KEPT_VERSIONS = 3
 
 _CLAIM = "INSERT INTO pgentity.model_claim (name) VALUES ($1)"
-# A restore can bring a guard or triggers with no model, and a busy table keeps a dropped index's triggers.
+# A restore can bring an ACL or triggers with no model, and a busy table keeps a dropped index's triggers.
 _REMAINS = """
 SELECT WHERE CASE WHEN pgentity.model_guard($1) IS NOT NULL
   THEN pgentity.owns_model($1) AND NOT EXISTS (SELECT FROM pgentity.own_model WHERE name = $1)
@@ -64,15 +64,15 @@ def add_version(session: Session, name: str, kind: str, trained: Spool, facts: F
     before = choice(session, name)
     version = before["issued"] + 1
     summary = {**facts, "name": name, "version": version}
-    # Sealed, so that the engine never opens a model that a user has written.
-    sealed.write(
+    # Only the definer may write these tables, so the engine never opens a model that a user has written.
+    write_as_definer(
         session,
         "INSERT INTO pgentity.model (name, version, kind, format, digest, summary)"
         " VALUES ($1, $2::int, $3, $4::int, $5, $6::pg_catalog.jsonb)",
         *(name, str(version), kind, str(header.format), header.digest, to_json(summary)),
     )
     for position, chunk in enumerate(trained.frames("model")):
-        sealed.write(
+        write_as_definer(
             session,
             "INSERT INTO pgentity.chunk (name, version, position, data) VALUES ($1, $2::int, $3::int, $4)",
             *(name, str(version), str(position), chunk),
@@ -134,7 +134,7 @@ def _delete(session: Session, name: str, version: str) -> None:
 
 
 def drop_model(session: Session, name: str | None) -> None:
-    """An event trigger removes all that went with the guard."""
+    """An event trigger removes all that went with the ACL view."""
     if session.query(_REMAINS, name):
         session.query(_CLAIM, name)
     else:
@@ -159,14 +159,14 @@ def _drop_version(session: Session, name: str, version: str) -> None:
 
 
 def grant_model(session: Session, name: str | None, role: str | None) -> None:
-    session.query(f"GRANT SELECT ON {_shared_guard(session, name)} TO {_grantee(session, role)}")
+    session.query(f"GRANT SELECT ON {_acl_view(session, name)} TO {_grantee(session, role)}")
 
 
 def revoke_model(session: Session, name: str | None, role: str | None) -> None:
-    session.query(f"REVOKE SELECT ON {_shared_guard(session, name)} FROM {_grantee(session, role)}")
+    session.query(f"REVOKE SELECT ON {_acl_view(session, name)} FROM {_grantee(session, role)}")
 
 
-def _shared_guard(session: Session, name: str | None) -> str:
+def _acl_view(session: Session, name: str | None) -> str:
     _refuse_version(name, "grants cover every version of a model")
     return _require_owner(session, find(session, name).name)
 
@@ -178,11 +178,11 @@ def _refuse_version(name: str | None, why: str) -> None:
 
 
 def _require_owner(session: Session, name: str | None) -> str:
-    """Returns the name of the model's guard."""
-    rows = session.query("SELECT pgentity.model_guard($1) AS guard WHERE pgentity.owns_model($1)", name)
+    """Returns the name of the model's ACL view: an empty view that holds its owner and its grants."""
+    rows = session.query("SELECT pgentity.model_guard($1) AS acl WHERE pgentity.owns_model($1)", name)
     if not rows:
         raise PrivilegeError(f'must be owner of model "{name}"')
-    return rows[0]["guard"]
+    return rows[0]["acl"]
 
 
 def _grantee(session: Session, role: str | None) -> str:

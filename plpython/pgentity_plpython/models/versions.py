@@ -17,10 +17,10 @@ if TYPE_CHECKING:
 
 _COLUMNS = """
 SELECT t.oid, relation, column_name, version, readable,
-       pg_catalog.has_column_privilege(guard.relowner, t.oid, a.attnum, 'SELECT') AS owner_reads
+       pg_catalog.has_column_privilege(acl.relowner, t.oid, a.attnum, 'SELECT') AS owner_reads
 FROM pgentity.stored_vectors JOIN pg_catalog.pg_class t ON t.oid = relation::pg_catalog.oid
 JOIN pg_catalog.pg_attribute a ON a.attrelid = t.oid AND a.attname = column_name::pg_catalog.name
-JOIN pg_catalog.pg_class guard ON guard.oid = pgentity.model_guard($1)::pg_catalog.oid
+JOIN pg_catalog.pg_class acl ON acl.oid = pgentity.model_guard($1)::pg_catalog.oid
 WHERE model = $1 AND NOT pg_catalog.pg_is_other_temp_schema(t.relnamespace)
 ORDER BY version, relation::pg_catalog.text, column_name
 """
@@ -39,7 +39,7 @@ def roll_back_model(session: Session, name: str | None) -> Iterator[list[str]]:
     model = _with_history(session, name)
     if models.split(name)[1]:
         return _use(session, model, model.version)
-    if not (earlier := [it for it in _versions(session, model) if it < model.version]):
+    if not (earlier := [version for version in _versions(session, model) if version < model.version]):
         raise InputError(
             f'model "{model.name}" has no version before {model.version}',
             "pgentity.model_versions lists those that are kept.",
@@ -94,7 +94,7 @@ def for_writing(
     model = models.find(session, name, kind)
     if not models.split(name)[1]:
         columns = _columns(session, model)
-        own = [it for it in columns if table and (it["oid"], it["column_name"]) == (table.oid, column)]
+        own = [row for row in columns if table and (row["oid"], row["column_name"]) == (table.oid, column)]
         followed = own * stay if own else _deciding(columns)
         if (version := _shared_version(followed)) not in (None, model.version):
             session.notice(f'embedding with the stored version of "{model.name}": {_listed(followed)}')
@@ -108,7 +108,7 @@ def tell_of_others(session: Session, model: Model) -> None:
     own = mark(session, model).partition("@")[2]
     sql = "SELECT version FROM pgentity.usable_model WHERE name = $1 AND pgentity.fingerprint(digest) = $2"
     alike = [row["version"] for row in session.query(sql, model.name, own)]
-    if others := [it for it in _columns(session, model) if it["readable"] and it["version"] not in alike]:
+    if others := [row for row in _columns(session, model) if row["readable"] and row["version"] not in alike]:
         session.notice(f"not yet embedded with {model.reference}: {_listed(others)}")
 
 
@@ -118,11 +118,11 @@ def _columns(session: Session, model: Model) -> list[dict[str, Any]]:
 
 def _deciding(columns: list[dict[str, Any]]) -> list[dict[str, Any]]:
     """Those that the caller may read. One who has none may still reach the owner's, through a view."""
-    return [it for it in columns if it["readable"]] or [it for it in columns if it["owner_reads"]]
+    return [row for row in columns if row["readable"]] or [row for row in columns if row["owner_reads"]]
 
 
 def _shared_version(columns: list[dict[str, Any]]) -> int | None:
-    found = {it["version"] for it in columns}
+    found = {row["version"] for row in columns}
     return found.pop() if len(found) == 1 else None
 
 
@@ -132,11 +132,11 @@ def _at(session: Session, model: Model, version: int | None) -> Model:
 
 def _listed(columns: list[dict[str, Any]]) -> str:
     """One column of each version comes first, so that a long list still shows the clash."""
-    firsts = list({it["version"]: it for it in reversed(columns)}.values())[::-1]
-    shown = (firsts + [it for it in columns if it not in firsts])[:_MOST_NAMED]
+    firsts = list({row["version"]: row for row in reversed(columns)}.values())[::-1]
+    shown = (firsts + [row for row in columns if row not in firsts])[:_MOST_NAMED]
     described = [
-        f"{it['relation']}.{it['column_name']} is on "
-        + (f"version {it['version']}" if it["version"] else "a dropped version")
-        for it in shown
+        f"{row['relation']}.{row['column_name']} is on "
+        + (f"version {row['version']}" if row["version"] else "a dropped version")
+        for row in shown
     ]
     return ", ".join(described + ["and more"] * (len(columns) > len(shown)))

@@ -121,7 +121,11 @@ class Table:
         if names is not None:
             chosen = list(dict.fromkeys(self.named(names, argument)))
         else:
-            usable = [it for it in self.columns if it.readable and not self.render.is_opaque(it.type)]
+            usable = [
+                column
+                for column in self.columns
+                if column.readable and not self.render.is_opaque(column.type)
+            ]
             chosen = [column for column in usable if column not in apart]
             # A list of names has nothing but its key.
             chosen = chosen or [column for column in usable if self.render.type(column.type)["textual"]]
@@ -210,11 +214,11 @@ class Table:
             selected["key"] = f"CASE WHEN NOT {any_null(key)} THEN {self.key_sql(key)} END"
             order = f" ORDER BY {', '.join(column.sql for column in key)}"
         select = ", ".join(f'{sql} AS "{field}"' for field, sql in selected.items())
-        count, silence = 0, Interval()
+        count, interval = 0, Interval()
         for rows in self.session.batches(f"SELECT {select} FROM {self.quoted} t{order}", size):
             yield rows
             count += len(rows)
-            if silence.passed():
+            if interval.passed():
                 self.session.notice(f"reading {self.name}: {count:,} rows")
 
     def check_lengths(self, values: list[str | None]) -> None:
