@@ -20,6 +20,7 @@ test: .venv/made-test .venv/dbt/made
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 	$(BIN)/pytest --numprocesses=2 --dist=loadfile
 
 # For every test: make test-lowest LOWEST_TESTS=tests

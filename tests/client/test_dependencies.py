@@ -2,8 +2,10 @@
 
 import ast
 import sys
+from graphlib import TopologicalSorter
 from importlib.metadata import packages_distributions
 
+import grimp
 from packaging.utils import canonicalize_name
 
 from lowest import ROOT, requirements
@@ -26,3 +28,11 @@ def test_every_import_is_of_a_declared_dependency():
         path for folder in ("client", "embedder", "plpython") for path in (ROOT / folder).rglob("*.py")
     ]
     assert {module for source in sources for module in imported(source)} - allowed == set()
+
+
+def test_no_import_circle_passes_through_a_package_itself():
+    """import-linter's contract compares only siblings, and so never a module with its own __init__.py."""
+    graph = grimp.build_graph("pgentity", "pgentity_engine", "pgentity_plpython", cache_dir=None)
+    TopologicalSorter(
+        {name: graph.find_modules_directly_imported_by(name) for name in graph.modules}
+    ).prepare()

@@ -18,7 +18,7 @@ ROOT = Path(__file__).parents[2]
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
 EXTRAS = [name for name in PROJECT["optional-dependencies"] if name not in ("test", "bench")]
 # A later pandas refuses the oldest SQLAlchemy.
-TEST_TOOLS = ("hypothesis", "pandas==2.2.3", "playwright", "pytest")
+TEST_TOOLS = ("hypothesis", "import-linter", "pandas==2.2.3", "playwright", "pytest")
 
 
 def lowest(allowed: SpecifierSet) -> str:
