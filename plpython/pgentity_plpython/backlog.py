@@ -55,9 +55,8 @@ class Backlog:
         """The rows whose changes no log holds, or None if the whole table must be read."""
         if not self._members[0].intact:
             return None
-        conditions = [(_BEING_WRITTEN, self._caller["first"], self._caller["last"])] * bool(
-            self._caller["first"]
-        )
+        first, last = self._caller["first"], self._caller["last"]
+        conditions: list[tuple[str, ...]] = [(_BEING_WRITTEN, first, last)] if first else []
         if strangers := self._filled([member for member in self._members if not member.intact]):
             conditions.append((self._source.rows_of(strangers),))
         found: list[str | None] = []

@@ -124,7 +124,8 @@ class _Search:
         """Returns the queries for which the whole table must be read."""
         unlogged = self._backlog.unlogged()
         for scale in _SCALES:
-            short, step = [], _PAIRS_AT_ONCE // (max(self._k, 10) * scale) + 1
+            short: list[tuple[str, str]] = []
+            step = _PAIRS_AT_ONCE // (max(self._k, 10) * scale) + 1
             for start in range(0, len(asked), step):
                 part = asked[start : start + step]
                 if unlogged is None or not (reply := self._by_proposals(part, scale, unlogged)):

@@ -116,7 +116,7 @@ def score(call: Call) -> dict[str, list[int]]:
             if call.arguments["bad_rows"]:
                 is_bad = np.isin(pairs.right, call.arguments["bad_rows"])
                 bad_matches += pairs.right[is_bad & (pairs.score >= _HARDLY)].tolist()
-                before = np.cumsum(is_bad) - is_bad
+                before: np.ndarray = np.cumsum(is_bad) - is_bad
                 skipped = before - before[np.arange(len(before)) - pairs.rank + 1]
                 pairs = pairs._replace(rank=(pairs.rank - skipped).astype(np.int32)).where(~is_bad)
             call.return_rows(
