@@ -23,7 +23,7 @@ from pgentity_engine.errors import Error
 from pgentity_engine.job import Job
 from pgentity_engine.lexical.dates import date_columns, with_iso_dates
 from pgentity_engine.lexical.words import split
-from pgentity_engine.stored import Stored
+from pgentity_engine.stored import Stored, pack_strings
 from servers import Database
 
 TEXT = st.text(st.characters(exclude_categories=["Cs"], exclude_characters="\0"))
@@ -89,12 +89,13 @@ def test_dates_and_words(values):
 
 @given(made_of("2 2\n", "1 1\n", "acme", "ACME", " ", "\n", "0.5", "1e99", "nan", "-", "\r"))
 def test_word_vectors(tmp_path, text):
-    from pgentity_engine.embedders.word_vectors import open_word_vectors
+    from pgentity_engine.embedders.word_vectors import check_word_vectors, open_word_vectors
 
     (tmp_path / "words.vec").write_text(text)
     job = Job(settings.defaults() | {"word_vectors": [str(tmp_path / "words.vec")]})
     with suppress(Error):
-        assert np.isfinite(open_word_vectors("words.vec", job)[0](["acme", "other"])).all()
+        tensors = {"fingerprint": pack_strings([check_word_vectors("words.vec", job)])}
+        assert np.isfinite(open_word_vectors("words.vec", tensors, job).vectors(["acme", "other"])).all()
 
 
 def read(path):

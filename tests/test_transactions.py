@@ -29,12 +29,15 @@ def test_all_the_tables_of_a_call_are_read_from_one_snapshot(full):
     with full.connect() as connection, ThreadPoolExecutor(1) as thread:
         connection.execute(f"SET ROLE {full.analyst}")
         for call in (it for it in OPEN_CALLS if len(it.names(TABLES)) > 1):
+            undisturbed = call.run(connection)
             full.execute("SELECT pg_advisory_lock(1)")
             running = thread.submit(call.run, connection)
             eventually(lambda: full.rows(WAITING))
             workload.delete_a_third(full)
             full.execute("SELECT pg_advisory_unlock(1)")
-            assert {call.template: running.result(120)} == full.expected([call])
+            assert running.result(120) == undisturbed
+            # Under row security, an index learns its scores again.
+            assert call.names(["index"]) or {call.template: undisturbed} == full.expected([call])
             for name in TABLES:
                 target = workload.table(name)
                 full.execute(f"DELETE FROM {target}; INSERT INTO {target} TABLE saved_{name}")
