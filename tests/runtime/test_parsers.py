@@ -18,7 +18,7 @@ from pgentity import passwords
 from pgentity.local import linker_calls
 from pgentity.local.delimited import DelimitedReader
 from pgentity_engine.core.job import Job
-from pgentity_engine.core.stored import Stored
+from pgentity_engine.core.stored import Stored, pack_strings
 from pgentity_engine.matching.columns.dates import date_columns, with_iso_dates
 from pgentity_engine.matching.columns.words import split
 from pgentity_engine.protocol import settings, wire
@@ -71,7 +71,7 @@ def test_messages(body, misstated):
 
 @given(st.integers(0, 400), st.binary(max_size=8), st.integers(0, 8))
 def test_stored_models(at, junk, lost):
-    whole = Stored({"kind": "trial"}, {"weights": np.arange(6.0).reshape(2, 3)}).to_bytes()
+    whole = Stored({"kind": "trial"}, {"weights": np.arange(6.0).reshape(2, 3)}, format=1).to_bytes()
     with suppress(Error):
         opened = Stored.from_bytes(whole[:at] + junk + whole[at + lost :])
         assert sum(it.nbytes for it in opened.tensors.values()) == 48
@@ -89,12 +89,13 @@ def test_dates_and_words(values):
 
 @given(made_of("2 2\n", "1 1\n", "acme", "ACME", " ", "\n", "0.5", "1e99", "nan", "-", "\r"))
 def test_word_vectors(tmp_path, text):
-    from pgentity_engine.embedders.word_vectors import open_word_vectors
+    from pgentity_engine.embedders.word_vectors import check_word_vectors, open_word_vectors
 
     (tmp_path / "words.vec").write_text(text)
     job = Job(settings.defaults() | {"word_vectors": [str(tmp_path / "words.vec")]})
     with suppress(Error):
-        assert np.isfinite(open_word_vectors("words.vec", job)[0](["acme", "other"])).all()
+        tensors = {"fingerprint": pack_strings([check_word_vectors("words.vec", job)])}
+        assert np.isfinite(open_word_vectors("words.vec", tensors, job).vectors(["acme", "other"])).all()
 
 
 def read(path):
