@@ -50,6 +50,7 @@ class RayExecutor(Executor):
         self.room = min(slots.store * _STORE_SHARE, settings["memory_mb"] << 19 or slots.store)
         for digest in dict.fromkeys(models):
             call.fetch(digest)
+        call.fetch = lambda digest: None
         theirs = settings | {"threads": slots.cpus, "device": "auto" if slots.gpus else "cpu"}
         pages = node.Pages(_paged(call.input, dict.fromkeys([*reads, *models])))
         self._share(call, self._put(Made(node.open_call, (call.request, pages, theirs, call.job.downloads))))
