@@ -1,13 +1,9 @@
 """The kinds of file, known by their names, and what a reader of one provides."""
 
-import os
 import re
-import stat
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import PurePath
 from typing import Any, Protocol
-
-from pgentity_engine.protocol.errors import InputError
 
 PARQUET = (".parquet", ".parq", ".pq")
 _TEXT = (".csv", ".tsv", ".tab", ".psv", ".txt")
@@ -59,29 +55,6 @@ def looks_like_file(name: str) -> bool:
     """A table of such a name can be written with double quotes."""
     known = (*PARQUET, *_TEXT, *COMPRESSED, *UNSUPPORTED)
     return not name.endswith('"') and (suffix(name) in known or "/" in name)
-
-
-def open_file(
-    name: str, heading: str | None, encoding: str | None, delimiter: str | None, notice: Callable[[str], None]
-) -> Reader:
-    """With no `heading`, the file has no header, and each line is one text."""
-    try:
-        is_folder = stat.S_ISDIR(os.stat(name).st_mode)
-    except FileNotFoundError:
-        raise InputError(f'there is no file "{name}"') from None
-    if is_folder:
-        raise InputError(f'"{name}" is a folder', "Name one file, with all the rows in it.")
-    if (kind := content_suffix(name)) in UNSUPPORTED:
-        raise InputError(f'cannot read {kind} files, such as "{name}"', "Save it as CSV or Parquet.")
-    if suffix(name) in PARQUET:
-        from pgentity.local.parquet import ParquetReader
-
-        return ParquetReader(name)
-    from pgentity.local.delimited import DelimitedReader, LineReader
-
-    if heading is None:
-        return LineReader(name, encoding)
-    return DelimitedReader(name, encoding, delimiter, heading, notice)
 
 
 def plain_heading(heading: str) -> str:

@@ -7,11 +7,12 @@ from argparse import Namespace
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
+from stat import S_ISDIR
 from typing import TYPE_CHECKING, Any
 
 from pgentity.local.engine import Engine
 from pgentity.local.file_table import FileTable
-from pgentity.local.formats import looks_like_file, open_file
+from pgentity.local.formats import PARQUET, UNSUPPORTED, Reader, content_suffix, looks_like_file, suffix
 from pgentity.local.progress import Progress
 from pgentity_engine.protocol.errors import Error, InputError
 from pgentity_engine.protocol.requests import Operation, Request, Summary
@@ -66,7 +67,7 @@ class LocalSession:
         if name not in self.files:
             return self._connected().find(name)
         encoding = self._encodings.get(os.path.realpath(name), self._encodings.get(None))
-        reader = open_file(name, heading, encoding, self._args.delimiter, self.progress.notice)
+        reader = _open_file(name, heading, encoding, self._args.delimiter, self.progress.notice)
         return FileTable(self, name, self._stack.enter_context(closing(reader)), self.progress, **how)
 
     def _connected(self) -> "Database":
@@ -135,6 +136,29 @@ def local_session(
         for name in files:
             message = message.replace(f'relation "{name}"', f'file "{name}"')
         raise Error(message, error.hint and _with_flags(error.hint), error.sqlstate) from None
+
+
+def _open_file(
+    name: str, heading: str | None, encoding: str | None, delimiter: str | None, notice: Callable[[str], None]
+) -> Reader:
+    """With no `heading`, the file has no header, and each line is one text."""
+    try:
+        is_folder = S_ISDIR(os.stat(name).st_mode)
+    except FileNotFoundError:
+        raise InputError(f'there is no file "{name}"') from None
+    if is_folder:
+        raise InputError(f'"{name}" is a folder', "Name one file, with all the rows in it.")
+    if (kind := content_suffix(name)) in UNSUPPORTED:
+        raise InputError(f'cannot read {kind} files, such as "{name}"', "Save it as CSV or Parquet.")
+    if suffix(name) in PARQUET:
+        from pgentity.local.parquet import ParquetReader
+
+        return ParquetReader(name)
+    from pgentity.local.delimited import DelimitedReader, LineReader
+
+    if heading is None:
+        return LineReader(name, encoding)
+    return DelimitedReader(name, encoding, delimiter, heading, notice)
 
 
 def _with_flags(hint: str) -> str:
