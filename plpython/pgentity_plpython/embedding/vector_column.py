@@ -6,18 +6,8 @@ import json
 
 from pgentity_engine.protocol.errors import Error, InputError, PrivilegeError
 from pgentity_engine.protocol.wire import to_json
-from pgentity_plpython.embedding.stamps import (
-    MARK,
-    STAMP,
-    STAMP_MARK,
-    header_sql,
-    pgvector_schema,
-    record_hash_sql,
-    same_sql,
-    stamp_name,
-    stamp_of,
-    stamp_sql,
-)
+from pgentity_plpython.embedding import stamps
+from pgentity_plpython.embedding.stamps import MARK, STAMP, STAMP_MARK, same_sql, stamp_of, stamp_sql
 from pgentity_plpython.models import store, versions
 from pgentity_plpython.sealed import write_as_definer
 from pgentity_plpython.tables.target import comment, noted_in
@@ -81,7 +71,7 @@ def build_index(table: Table, name: str) -> None:
     session = table.session
     if not session.query(_INDEXED, str(table.oid), name):
         session.notice(f'building an HNSW index on "{name}"')
-        indexed = f"{table.column(name).quoted} {pgvector_schema(session)}.vector_cosine_ops"
+        indexed = f"{table.column(name).quoted} {stamps.pgvector_schema(session)}.vector_cosine_ops"
         session.on_tables(f"CREATE INDEX ON {table.quoted} USING hnsw ({indexed})")
 
 
@@ -100,7 +90,7 @@ class VectorColumn:
         if not name:
             raise InputError("into_column must not be NULL or empty")
         self.table, self.session, self.query = table, table.session, table.session.on_tables
-        self.name, self.stamp = name, stamp_name(table, name)
+        self.name, self.stamp = name, stamps.stamp_name(table, name)
         about = self.session.query(_TABLE, str(table.oid), self.name, self.stamp)[0]
         if about["kind"] not in "rp":
             raise InputError(f'"{table.name}" is not a table, so it cannot keep a column of vectors')
@@ -108,7 +98,7 @@ class VectorColumn:
             raise InputError(f'into_column is too long: "{self.stamp}" must also be a valid name')
         self._vector, self._stamp = about["vector"], about["stamp"]
         self._owned, self._filtered = about["owned"], about["filtered"]
-        self._pgvector = pgvector_schema(table.session)
+        self._pgvector = stamps.pgvector_schema(table.session)
         self._existing = {}
         for row in self.session.query(_EXISTING, str(table.oid), self.name, self.stamp):
             if not (row["comment"] or "").startswith(MARK):
@@ -211,7 +201,7 @@ class VectorColumn:
 
     def stale_sql(self, model: Model, record: str, fields: str = "") -> str:
         """A query for the rows whose vectors are not current."""
-        record_hash = record_hash_sql(model, record)
+        record_hash = stamps.record_hash_sql(model, record)
         place = f"t.tableoid AS relation, t.ctid AS address, {record_hash} AS record_hash"
         fields = fields or f"{place}, {record} AS record"
         current = stamp_sql(model, record_hash, f"t.{self._vector}", self._pgvector)
@@ -225,7 +215,7 @@ class VectorColumn:
         )
 
     def _foreign_sql(self, model: Model) -> str:
-        return "NOT " + same_sql(f"pg_catalog.substr(t.{self._stamp}, 1, 8)", header_sql(model))
+        return "NOT " + same_sql(f"pg_catalog.substr(t.{self._stamp}, 1, 8)", stamps.header_sql(model))
 
     def write(self, model: Model, batch: list[str]) -> int:
         """Takes `places` and vectors. A row updated since has moved, and waits for the next run."""

@@ -19,15 +19,8 @@ if TYPE_CHECKING:
     from collections.abc import Generator, Iterator
     from typing import Any
 
-    from pgentity_engine.protocol.requests import (
-        LookupRequest,
-        Operation,
-        Request,
-        ScoreRequest,
-        ScoreSummary,
-        Summary,
-        TableDescription,
-    )
+    from pgentity_engine.protocol import requests
+    from pgentity_engine.protocol.requests import Operation, Request, Summary
     from pgentity_engine.protocol.wire import Spool
     from pgentity_plpython.session import Reply, Session
 
@@ -98,8 +91,11 @@ class _Search:
         self._visible = self.source.first_records(_VISIBLE_ROWS) if self._backlog.secured else None
         self.fields = {"record": self.source.record}
         self._k = neighbour_count(self._session, k)
-        side: TableDescription = {"columns": index.summary["columns"], "named": index.summary["named"]}
-        self._request: LookupRequest = {
+        side: requests.TableDescription = {
+            "columns": index.summary["columns"],
+            "named": index.summary["named"],
+        }
+        self._request: requests.LookupRequest = {
             "index": index.base.digest,
             "delta": self._delta.digest if self._delta else None,
             "examples": index.summary["examples"],
@@ -143,12 +139,12 @@ class _Search:
 
     def _by_proposals(
         self, asked: list[tuple[str, str]], scale: int, unlogged: list[str | None]
-    ) -> Reply[ScoreSummary] | None:
+    ) -> Reply[requests.ScoreSummary] | None:
         work, spool = len(asked) * self._k * scale, self._spool(asked)
         if self._request["options"]["exact"]:
             work += len(asked) * self.index.summary["rows"] // _POSTINGS_A_ROW
         self._backlog.announce(spool)
-        request: LookupRequest = {**self._request, "scale": scale}
+        request: requests.LookupRequest = {**self._request, "scale": scale}
         proposals = self._engine(operations.PROPOSE_ROWS, request, spool, work).spool
         if self._backlog.lend(spool, proposals):
             proposals = self._engine(operations.PROPOSE_ROWS, request, spool, work).spool
@@ -161,11 +157,11 @@ class _Search:
         return self._score(spool, Copied(spool, "right", [rows]), work, request, proposed=len(keys))
 
     def _score(
-        self, spool: Spool, copied: Copied, work: int, lookup: LookupRequest, proposed: int = 0
-    ) -> Reply[ScoreSummary]:
+        self, spool: Spool, copied: Copied, work: int, lookup: requests.LookupRequest, proposed: int = 0
+    ) -> Reply[requests.ScoreSummary]:
         if self._visible:
             spool.write_strings("visible", self._visible)
-        request: ScoreRequest = {**lookup, "proposed": proposed, "bad_rows": [*copied.bad]}
+        request: requests.ScoreRequest = {**lookup, "proposed": proposed, "bad_rows": [*copied.bad]}
         reply = self._engine(operations.SCORE_ROWS, request, spool, work)
         for row in reply.summary["bad_matches"]:
             raise self.source.table.bad_key(self.source.key, copied.bad[row]["key"])

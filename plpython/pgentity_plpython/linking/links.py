@@ -16,13 +16,8 @@ if TYPE_CHECKING:
     from collections.abc import Iterable, Iterator
     from typing import Any
 
-    from pgentity_engine.protocol.requests import (
-        EvaluateLinkerRequest,
-        LinkerRequest,
-        LinkRequest,
-        Operation,
-        Summary,
-    )
+    from pgentity_engine.protocol import requests
+    from pgentity_engine.protocol.requests import Operation, Summary
     from pgentity_plpython.models import Model
     from pgentity_plpython.session import Reply, Session
 
@@ -39,7 +34,7 @@ link_table = link_entities
 
 def on_texts(
     session: Session,
-    operation: Operation[LinkRequest, None],
+    operation: Operation[requests.LinkRequest, None],
     model: Model,
     min_score: Any,
     top: Any,
@@ -53,7 +48,7 @@ def on_texts(
         return ()
     spool = session.spool()
     tables = copy_text(session, spool, **texts) if "text" in texts else copy_texts(session, spool, **texts)
-    request: LinkRequest = {
+    request: requests.LinkRequest = {
         "linker": model.digest,
         "tables": tables,
         "min_score": min_score,
@@ -66,7 +61,7 @@ def on_texts(
 
 def weak_labels(session: Session, linker: str | None) -> Iterator[list[str]]:
     model = find_linker(session, linker)
-    request: LinkerRequest = {"linker": model.digest, "tables": {}}
+    request: requests.LinkerRequest = {"linker": model.digest, "tables": {}}
     return session.run(operations.WEAK_LABELS, request, session.spool(), quick=True, models=[model]).rows()
 
 
@@ -89,7 +84,7 @@ def linker_report(session: Session, linker: str | None, **given: Any) -> Iterato
 
 def _evaluate(
     session: Session,
-    operation: Operation[EvaluateLinkerRequest, Summary],
+    operation: Operation[requests.EvaluateLinkerRequest, Summary],
     model: Model,
     spans_given: Any,
     min_score: Any,
@@ -99,7 +94,7 @@ def _evaluate(
     if spans_given is None:
         raise InputError("spans_given must be true or false, not NULL", sqlstate="22004")
     spool = session.spool()
-    request: EvaluateLinkerRequest = {
+    request: requests.EvaluateLinkerRequest = {
         "linker": model.digest,
         "tables": copy_inputs(session, spool, inputs, "documents", "mentions"),
         "min_score": min_score,

@@ -18,14 +18,8 @@ if TYPE_CHECKING:
     from collections.abc import Iterator
     from typing import Any
 
-    from pgentity_engine.protocol.requests import (
-        CompressRequest,
-        Facts,
-        LinkerRequest,
-        Operation,
-        Request,
-        TrainLinkerRequest,
-    )
+    from pgentity_engine.protocol import requests
+    from pgentity_engine.protocol.requests import Facts, Operation, Request
     from pgentity_plpython.models import Model
     from pgentity_plpython.session import Session
 
@@ -57,7 +51,7 @@ def train_linker(
         stream = f"function {oid}"
         functions[stream] = Table(session, oid, "each of labelling_functions").name
         tables[stream] = copy_input(session, spool, "labelling_functions", oid, stream=stream)
-    request: TrainLinkerRequest = {"tables": tables, "options": options, "functions": functions}
+    request: requests.TrainLinkerRequest = {"tables": tables, "options": options, "functions": functions}
     reply = session.run(operations.TRAIN_LINKER, request, spool)
     yield [to_json(store.add_version(session, name, KIND, reply.spool, reply.summary))]
 
@@ -76,7 +70,7 @@ def extend_linker(session: Session, linker: str | None, **inputs: str | None) ->
 
 def compress_linker(session: Session, linker: str | None, keep: Any) -> Iterator[list[str]]:
     keep, change = fraction("keep", keep), _Change(session, linker, {})
-    request: CompressRequest = {**change.request, "keep": keep}
+    request: requests.CompressRequest = {**change.request, "keep": keep}
     yield change.store(operations.COMPRESS_LINKER, request)
 
 
@@ -89,7 +83,7 @@ class _Change:
         self._model, self._noted = _starting_point(session, linker_name(session, linker))
         self._session, self._spool = session, session.spool()
         tables = copy_inputs(session, self._spool, inputs, *required)
-        self.request: LinkerRequest = {"linker": self._model.digest, "tables": tables}
+        self.request: requests.LinkerRequest = {"linker": self._model.digest, "tables": tables}
 
     def store(self, operation: Operation[Request, Facts], request: Request) -> list[str]:
         """Has the engine make the version, and returns its summary as a row."""

@@ -5,14 +5,8 @@ from __future__ import annotations
 from pgentity_engine.protocol.errors import Error, InputError
 from pgentity_engine.protocol.methods import LEXICAL, METHODS, TRAINED, VECTOR
 from pgentity_plpython import models
-from pgentity_plpython.embedding.stamps import (
-    fingerprints,
-    pgvector_schema,
-    record_hash_sql,
-    same_sql,
-    stamp_of,
-    stamp_sql,
-)
+from pgentity_plpython.embedding import stamps
+from pgentity_plpython.embedding.stamps import same_sql, stamp_of, stamp_sql
 from pgentity_plpython.tables.rendering import VECTORS
 
 TYPE_CHECKING = False
@@ -74,7 +68,7 @@ class Methods:
         }
 
     def _add_given(self, side: Side) -> Column:
-        table, pgvector = side.table, pgvector_schema(self.session)
+        table, pgvector = side.table, stamps.pgvector_schema(self.session)
         column = _vector_column(table, side.columns)
         vector = f"{pgvector}.vector_send({column.sql}::{pgvector}.vector)"
         side.fields["vector"] = f"COALESCE({vector}, {_NO_VECTOR})"
@@ -91,8 +85,8 @@ class Methods:
 
     def _current_sql(self, side: Side, model: models.Model) -> str | None:
         """A row's vector from embed_table, if it is what this embedder would give for what the call reads."""
-        table, pgvector = side.table, pgvector_schema(self.session)
-        record_hash, cases = record_hash_sql(model, side.fields["record"]), []
+        table, pgvector = side.table, stamps.pgvector_schema(self.session)
+        record_hash, cases = stamps.record_hash_sql(model, side.fields["record"]), []
         for column in table.columns:
             if stamp := stamp_of(table, column):
                 current = same_sql(stamp.sql, stamp_sql(model, record_hash, column.sql, pgvector))
@@ -101,7 +95,10 @@ class Methods:
 
 
 def _require_one_version(columns: list[tuple[Table, Column]]) -> None:
-    if len({fingerprint for table, column in columns for fingerprint in fingerprints(table, column)}) > 1:
+    if (
+        len({fingerprint for table, column in columns for fingerprint in stamps.fingerprints(table, column)})
+        > 1
+    ):
         names = " and ".join(f'"{table.name}.{column.name}"' for table, column in columns)
         raise Error(
             f"the vectors of {names} come from different models or versions",
