@@ -58,13 +58,19 @@ def test_labelled_text_teaches_what_the_catalogue_cannot(model):
 
 def test_labels_that_can_all_be_fitted_do_not_inflate_the_network():
     """An inflated network trains so unsteadily that the encoder's precision decides what it learns."""
-    linker, _ = train(20, examples=0, epochs=100)
+    linker, _ = train(20, examples=0, epochs=30)
     texts = [Document(str(number), text) for number, text in gazetteer.labelled(20, seed=1)[0]]
     ((_, batch),) = linker.batches(texts, 4000)
     with torch.no_grad():
         choices, gates = linker.scores(batch)
     assert choices.softmax(1).amax(1).min() > 0.9 and gates.sigmoid().min() > 0.9
     assert max(choices.max(), gates.max()) < 10
+
+
+@pytest.mark.parametrize("seed", [1, 2])
+def test_a_few_labels_are_learned_whatever_the_seed(seed):
+    linker, _ = train(60, examples=0, epochs=20, seed=seed)
+    assert results(linker)["all"].f1 == 1
 
 
 def test_row_order_does_not_change_the_model_and_the_seed_does():

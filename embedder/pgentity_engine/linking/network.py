@@ -25,6 +25,8 @@ _ROUNDS = 2
 IMPOSSIBLE = -1e4
 #: The share of training passages that are shown nothing learned from other labels, as a new subject would be.
 _UNFAMILIAR = 0.5
+#: The share of steps that hide an entity's title and description, lest it be known by them alone.
+_TEXT_DROPOUT = 0.5
 #: Noise added to the encoder's vectors in training. Without plenty, made-up sentences are learned by heart.
 _NOISE, _MADE_UP_NOISE = 0.5, 1.5
 
@@ -140,7 +142,7 @@ class Bootleg(Network):
         marked = batch.given[:, None] * self._coin(batch, 0.5)
         phrases, spans, shapes = self._mentions(batch, familiar, made_up)
         features = torch.cat([batch.features, batch.usage * familiar[batch.owners]], 1)
-        payloads = self._payloads(batch, familiar)
+        payloads = self._payloads(batch, familiar, made_up)
         states = self.features(features) + payloads
         states = states + self.drop(self.phrase(batch, states, phrases, _padding(batch.phrases)))
         span, shape = spans.index_select(0, batch.owners), shapes.index_select(0, batch.owners)
@@ -167,17 +169,19 @@ class Bootleg(Network):
         return torch.bernoulli(chance * ones)[batch.passages] if self.training else ones
 
     def learned(self, entities: Entities) -> Tensor:
-        return self._general(entities) + super().learned(entities)
+        return self._general(entities, 0.0) + super().learned(entities)
 
-    def _general(self, entities: Entities) -> Tensor:
+    def _general(self, entities: Entities, dropout: float) -> Tensor:
         """The part that holds for entities that training never saw."""
-        general = functional.dropout1d(self.text(entities.texts.float()), 0.5, self.training)
+        general = functional.dropout1d(self.text(entities.texts.float()), dropout, self.training)
         if self.options.types:
             general = general + self.kind(entities.kinds) + self.types(*entities.types)
         return general + self.relations(*entities.relations)
 
-    def _payloads(self, batch: Batch, familiar: Tensor) -> Tensor:
-        general, rows = self._general(batch.distinct), batch.distinct.embeddings[batch.entities]
+    def _payloads(self, batch: Batch, familiar: Tensor, made_up: bool) -> Tensor:
+        # A few labelled texts have too few steps to average out the noise of hiding descriptions.
+        dropout = _TEXT_DROPOUT if made_up or self.tells_origin else 0.0
+        general, rows = self._general(batch.distinct, dropout), batch.distinct.embeddings[batch.entities]
         if self.training and self.options.masking:
             # The rarer an entity, the more often its embedding is hidden: always, if no other text has it.
             hidden = 0.95 * batch.documents.float() ** -0.32
