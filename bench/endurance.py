@@ -79,7 +79,7 @@ def _megabytes(processes: list[psutil.Process]) -> float:
 def load(server: Server, args: argparse.Namespace) -> None:
     with harness.connect(server) as connection:
         texts = lookup.asked(connection)[0]
-        sentences = [it["text"][:200] for it in linking_data.read("places", "test")]
+        sentences = [document["text"][:200] for document in linking_data.read("places", "test")]
         # As on a server that has been up for a while.
         for query, inputs in ((_LINK, sentences), (_LOOKUP, texts)):
             connection.execute(query, inputs[:1])
@@ -101,7 +101,7 @@ def load(server: Server, args: argparse.Namespace) -> None:
 
     with ExitStack() as stack, ThreadPoolExecutor(len(kinds)) as threads:
         connections = [stack.enter_context(harness.connect(server)) for _ in kinds]
-        backends = [psutil.Process(it.info.backend_pid) for it in connections]
+        backends = [psutil.Process(connection.info.backend_pid) for connection in connections]
         for connection, kind in zip(connections, kinds, strict=True):
             threads.submit(work, connection, *kind)
         print_header("minute", "31 backends, MB", "engine less the job, MB", "job, peak MB")
@@ -115,13 +115,13 @@ def load(server: Server, args: argparse.Namespace) -> None:
                     whole = _megabytes(_engine(server))
                     samples.append((_megabytes(backends[1:]), whole - job, job))
                 usual = np.median(samples, axis=0)
-                print_row(minute, f"{usual[0]:.0f}", f"{usual[1]:.0f}", max(it[2] for it in samples))
+                print_row(minute, f"{usual[0]:.0f}", f"{usual[1]:.0f}", max(sample[2] for sample in samples))
         stop.set()
         connections[0].cancel_safe()
     print_header("kind", "calls", "errors", "median ms", "99th percentile", "slowest")
-    for kind in dict.fromkeys(it[0] for it in kinds):
+    for kind in dict.fromkeys(caller[0] for caller in kinds):
         spans = np.percentile(times[kind] or [np.nan], [50, 99, 100])
-        print_row(kind, f"{len(times[kind]):,}", errors[kind], *(f"{1000 * it:,.0f}" for it in spans))
+        print_row(kind, f"{len(times[kind]):,}", errors[kind], *(f"{1000 * span:,.0f}" for span in spans))
 
 
 def kills(server: Server, _: argparse.Namespace) -> None:
@@ -152,7 +152,7 @@ def kills(server: Server, _: argparse.Namespace) -> None:
             reported[name] = connection.execute(f"SELECT {train}").fetchone()[0]["version"]
             expected[name] = connection.execute(f"SELECT {use}::text").fetchall()
         running = [threads.submit(work, name) for name in jobs]
-        while sum(outcomes[f"kills of a {it}"] for it in ("pool", "worker")) < 100:
+        while sum(outcomes[f"kills of a {victim}"] for victim in ("pool", "worker")) < 100:
             sleep(draw.expovariate(1) * 1.2)
             if engine := _engine(server):
                 victim = draw.choice(engine + engine[1:] * 2)
@@ -193,14 +193,14 @@ def cancel(server: Server, _: argparse.Namespace) -> None:
             error, ended = running.exception(), perf_counter()
             while watcher.execute("TABLE pgentity.jobs").fetchall():
                 sleep(0.005)
-            spans = (f"{1000 * (it - asked):.0f}" for it in (ended, perf_counter()))
+            spans = (f"{1000 * (moment - asked):.0f}" for moment in (ended, perf_counter()))
             cancelled = isinstance(error, psycopg.errors.QueryCanceled)
             print_row(call, f"{delay:.1f}", *(spans if cancelled else (error or "it had ended", "")))
 
 
 def main() -> None:
     steps: dict[str, Callable[[Server, argparse.Namespace], None]] = {
-        it.__name__: it for it in (prepare, load, kills, cancel)
+        step.__name__: step for step in (prepare, load, kills, cancel)
     }
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--minutes", type=int, default=10)

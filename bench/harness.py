@@ -78,12 +78,12 @@ def fetch_columns(connection: psycopg.Connection, query: str, **kinds: str) -> t
 def store_columns(connection: psycopg.Connection, table: str, **columns: np.ndarray) -> None:
     """Makes a table of int and float8 columns, by the fastest way there is from NumPy."""
     floats = {name: values.dtype.kind == "f" for name, values in columns.items()}
-    layout = _binary_row(**{name: ">f8" if it else ">i4" for name, it in floats.items()})
+    layout = _binary_row(**{name: ">f8" if is_float else ">i4" for name, is_float in floats.items()})
     rows = np.empty(len(next(iter(columns.values()))), layout)
     rows["count"] = len(columns)
     for name, values in columns.items():
         rows[name], rows[f"{name}_size"] = values, layout[name].itemsize
-    listed = ", ".join(f"{name} {'float8' if it else 'int'}" for name, it in floats.items())
+    listed = ", ".join(f"{name} {'float8' if is_float else 'int'}" for name, is_float in floats.items())
     connection.execute(f"CREATE TABLE {table} ({listed})")
     with connection.cursor().copy(f"COPY {table} FROM STDIN (FORMAT binary)") as copy:
         copy.write(b"PGCOPY\n\xff\r\n" + bytes(9) + rows.tobytes() + b"\xff\xff")

@@ -44,7 +44,7 @@ def make_tables(connection: psycopg.Connection, left: int, right: int) -> None:
 
 def cpu_seconds(processes: Iterable[psutil.Process]) -> float:
     """A process that has ended counts with its parent."""
-    return sum(sum(it.cpu_times()[:4]) for it in processes)
+    return sum(sum(process.cpu_times()[:4]) for process in processes)
 
 
 def main() -> None:
@@ -60,7 +60,7 @@ def main() -> None:
         backend = psutil.Process(connection.info.backend_pid)
         processes = [backend, pool, *pool.children()]
         before = cpu_seconds(processes)
-        with harness.measured(lambda: [it for it in processes if it.is_running()]) as cost:
+        with harness.measured(lambda: [process for process in processes if process.is_running()]) as cost:
             ((pairs, found),) = connection.execute(_QUERY, [args.right]).fetchall()
         harness.print_header("rows", "pairs", "recall at 10", "seconds", "CPU seconds", "peak MB")
         harness.print_row(

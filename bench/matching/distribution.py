@@ -31,7 +31,7 @@ _SETS = ["amazon_google", "dblp_scholar", "musicbrainz_20k"]
 @contextmanager
 def _on_nodes(nodes: Nodes | None) -> Iterator[dict[int, float]]:
     """The CPU seconds that each of Ray's processes spends. Sampled, as no parent waits for a worker."""
-    before = {it.pid: sum(it.cpu_times()[:2]) for it in nodes.processes()} if nodes else {}
+    before = {process.pid: sum(process.cpu_times()[:2]) for process in nodes.processes()} if nodes else {}
     spent, done = dict[int, float](), threading.Event()
 
     def watch() -> None:
@@ -66,7 +66,7 @@ def _run(server: Server, call: str, nodes: Nodes | None) -> tuple[float, tuple[n
             seconds = perf_counter() - started
         used = np.append(on_server() - before, sum(spent.values()))
         share = f"{used[:2].sum() / used.sum():.1%}"
-        print_row("Ray" if nodes else "local", *(f"{it:.1f}" for it in (seconds, *used)), share)
+        print_row("Ray" if nodes else "local", *(f"{figure:.1f}" for figure in (seconds, *used)), share)
         pairs = harness.fetch_pairs(connection)
         connection.execute("DROP TABLE pairs")
     return seconds, pairs

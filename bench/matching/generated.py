@@ -278,7 +278,7 @@ def catalogues(seed: int, ranges: int) -> tuple[Table, Table, np.ndarray, np.nda
         for model, (size, colour) in enumerate(models):
             code = f"{stem}{size}{colour[:2]}" if family % 3 else str(rng.randrange(10**4, 10**6))
             for source in (source for source in range(2) if rng.random() < listed[source]):
-                details = [it for it in (size, colour) if rng.random() < 0.9]
+                details = [detail for detail in (size, colour) if rng.random() < 0.9]
                 named = [title.write(words, source), *details, *[code] * (rng.random() < in_title[source])]
                 cost = f"{price * int(size) ** 0.3 * rng.lognormvariate(0, scatter):.2f}"
                 row = [" ".join(named), code * (rng.random() < in_column[source] ** 0.4), words[0], cost]

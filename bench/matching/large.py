@@ -34,7 +34,7 @@ def generated(rows: int, like: int = 0) -> Dataset:
         f"generated_{rows}" + f"_like_{like}" * bool(like),
         left,
         right,
-        np.column_stack([np.argsort(it) for it in entities]),
+        np.column_stack([np.argsort(side) for side in entities]),
     )
 
 

@@ -38,10 +38,10 @@ def load(connection: psycopg.Connection, dataset: Dataset) -> None:
     assert dataset.right
     pairs = np.random.default_rng(0).permutation(dataset.matches)[:_ASKED]
     harness.load_table(
-        connection, "a", Table(dataset.left.columns, [dataset.left.rows[it] for it in pairs[:, 0]])
+        connection, "a", Table(dataset.left.columns, [dataset.left.rows[row] for row in pairs[:, 0]])
     )
     harness.load_table(connection, "b", dataset.right)
-    harness.load_table(connection, "truth", Table(["match"], [[str(it)] for it in pairs[:, 1]]))
+    harness.load_table(connection, "truth", Table(["match"], [[str(row)] for row in pairs[:, 1]]))
 
 
 def build(connection: psycopg.Connection) -> None:
@@ -54,7 +54,7 @@ def build(connection: psycopg.Connection) -> None:
 
 
 def build_peer(connection: psycopg.Connection) -> None:
-    columns = [it.name for it in connection.execute("TABLE b LIMIT 0").description[1:]]
+    columns = [column.name for column in connection.execute("TABLE b LIMIT 0").description[1:]]
     connection.execute(f"""CREATE EXTENSION IF NOT EXISTS pg_trgm; DROP TABLE IF EXISTS texts;
         CREATE TABLE texts AS SELECT id, concat_ws(' ', "{'", "'.join(columns)}") AS body FROM b""")
     seconds = _seconds(connection, "CREATE INDEX gist ON texts USING gist (body gist_trgm_ops(siglen = 256))")
@@ -69,7 +69,11 @@ def asked(connection: psycopg.Connection) -> tuple[list[str], list[Jsonb], list[
         "SELECT to_json(a), match::int FROM a JOIN truth USING (id) ORDER BY id"
     ).fetchall()
     records = [{name: value for name, value in row.items() if name != "id" and value} for row, _ in rows]
-    return [" ".join(it.values()) for it in records], [*map(Jsonb, records)], [match for _, match in rows]
+    return (
+        [" ".join(record.values()) for record in records],
+        [*map(Jsonb, records)],
+        [match for _, match in rows],
+    )
 
 
 def _ask(
@@ -84,7 +88,7 @@ def _ask(
         times.append(1000 * (perf_counter() - started))
         ranks.append(found.index(match) if match in found else 10)
     recalls = [f"{100 * np.mean(np.array(ranks) < k):.1f}" for k in (1, 10)]
-    print_row(title, len(records), *(f"{it:.1f}" for it in np.percentile(times, [50, 95])), *recalls)
+    print_row(title, len(records), *(f"{time:.1f}" for time in np.percentile(times, [50, 95])), *recalls)
 
 
 def _lookup_header() -> None:
@@ -131,11 +135,11 @@ def write(connection: psycopg.Connection) -> None:
     for title, (statement, count) in statements.items():
         medians = [
             np.median(
-                [_seconds(connection, statement.format(it).replace("%s", str(n))) for n in range(count)]
+                [_seconds(connection, statement.format(table).replace("%s", str(n))) for n in range(count)]
             )
-            for it in ("plain", "indexed")
+            for table in ("plain", "indexed")
         ]
-        print_row(title, *(f"{1000 * it:.2f}" for it in medians))
+        print_row(title, *(f"{1000 * median:.2f}" for median in medians))
     connection.execute("SELECT drop_model('written'); DROP TABLE plain, indexed")
 
 

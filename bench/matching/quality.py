@@ -51,7 +51,9 @@ def _thin(names: list[str], rankers: Path, share: float) -> None:
         true = np.bincount(other.entities, minlength=left.entities.max() + 1)[left.entities].sum()
         true, found = true if right else (true - len(left.entities)) // 2, hits[likely].sum()
         shares = found / max(likely.sum(), 1), found / true, 2 * found / (likely.sum() + true)
-        print_row(name, true, *(f"{it:.2f}" for it in (*shares, _calibration_error(pairs.score, hits))))
+        print_row(
+            name, true, *(f"{figure:.2f}" for figure in (*shares, _calibration_error(pairs.score, hits)))
+        )
 
 
 def main() -> None:
@@ -78,7 +80,9 @@ def main() -> None:
             reachable = 100 * np.bincount(dataset.matches[:, 0]).clip(max=5).sum() / matches
             # No misses at all counts as one.
             ratio = (reachable - theirs[5]) / max(reachable - ours[5], 100 / matches)
-            fewer_misses[next((it for it in _FAMILIES if name.startswith(it)), name)].append(ratio)
+            fewer_misses[next((family for family in _FAMILIES if name.startswith(family)), name)].append(
+                ratio
+            )
             misses = f"{ratio:.2f}×"
         # The expert's recall is given to two places. If ours never reaches it, all our pairs count.
         running = 100 * hits[np.argsort(-pairs.score, kind="stable")].cumsum() / matches

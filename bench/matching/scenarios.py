@@ -36,7 +36,11 @@ _MOST_LEFT, _MOST_RIGHT = 2000, 12_000
 
 def held_out_ranker(folder: Path, name: str) -> Path:
     """Among the rankers from bench.matching.train_ranker, the one that saw nothing of a set's domain."""
-    named = (it for it, sets in TRAINING_SETS.items() if name.startswith((*sets, *_RELATED_SETS.get(it, ()))))
+    named = (
+        family
+        for family, sets in TRAINING_SETS.items()
+        if name.startswith((*sets, *_RELATED_SETS.get(family, ())))
+    )
     domain = next(named, None)
     return folder.resolve() / (f"without_{domain}.safetensors" if domain else "all.safetensors")
 
@@ -70,7 +74,7 @@ class Scenario:
 
 def scenarios() -> Iterator[Scenario]:
     for name, sets in TRAINING_SETS.items():
-        whole = [with_entities(load(it)) for it in sets]
+        whole = [with_entities(load(name)) for name in sets]
         for seed in range(_FOR_EACH_DOMAIN[name]):
             yield Scenario(name, *_reshape(random.Random(f"{name}{seed}"), *whole[seed % len(whole)]))
     for seed in range(_GENERATED):
@@ -93,7 +97,7 @@ def _thin_scenarios() -> Iterator[Scenario]:
             yield Scenario(domain, *thinned(rng, 10 ** rng.uniform(-2.2, -0.6), left, right), thin=True)
 
     for name, sets in TRAINING_SETS.items():
-        whole = [with_entities(load(it)) for it in sets]
+        whole = [with_entities(load(name)) for name in sets]
         for number in range(_FOR_EACH_DOMAIN[name] // 2):
             yield from thin(name, *_reshape(rng, *whole[number % len(whole)]))
     seeds = count(_GENERATED)

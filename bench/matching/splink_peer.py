@@ -37,7 +37,7 @@ def _recipe(name: str) -> _Recipe:
         return comparison.configure(term_frequency_adjustments=True)
 
     swapped = "l.given_name = r.surname AND l.surname = r.given_name"
-    names = [library.NameComparison(it) for it in ("given_name", "surname")]
+    names = [library.NameComparison(column) for column in ("given_name", "surname")]
     born = {"col_name": "date_of_birth", "input_is_string": True, "datetime_format": "%Y%m%d"}
     street, sure = (
         frequent(library.ExactMatch("street_number")),
@@ -82,9 +82,9 @@ def _recipe(name: str) -> _Recipe:
         [
             "left(first_name, 3);left(surname, 4)",
             "left(first_name, 2);left(surname, 2);left(dob, 4)",
-            *(f"dob;{it}" for it in ("first_name", "surname", "birth_place")),
-            *(f"postcode_fake;{it}" for it in ("first_name", "surname")),
-            *(f"left(postcode_fake, 3);{it}" for it in ("dob", "first_name", "surname")),
+            *(f"dob;{column}" for column in ("first_name", "surname", "birth_place")),
+            *(f"postcode_fake;{column}" for column in ("first_name", "surname")),
+            *(f"left(postcode_fake, 3);{column}" for column in ("dob", "first_name", "surname")),
         ],
         [
             library.ForenameSurnameComparison(
@@ -92,7 +92,7 @@ def _recipe(name: str) -> _Recipe:
             ),
             library.DateOfBirthComparison("dob", input_is_string=True),
             library.PostcodeComparison("postcode_fake"),
-            *(frequent(library.ExactMatch(it)) for it in ("birth_place", "occupation")),
+            *(frequent(library.ExactMatch(column)) for column in ("birth_place", "occupation")),
         ],
         ["first_name;surname;dob", "left(first_name, 2);surname;left(postcode_fake, 2)", "dob;postcode_fake"],
         sure_recall=0.6,
@@ -120,7 +120,7 @@ def run(dataset: Dataset) -> tuple[dict[float, np.ndarray], float, float]:
     from splink import DuckDBAPI, Linker, SettingsCreator, block_on
 
     def rules(texts: list[str]) -> list[Any]:
-        return [it if "=" in it else block_on(*it.split(";")) for it in texts]
+        return [rule if "=" in rule else block_on(*rule.split(";")) for rule in texts]
 
     recipe, database = _recipe(dataset.name), DuckDBAPI()
     tables = [
@@ -152,4 +152,8 @@ def run(dataset: Dataset) -> tuple[dict[float, np.ndarray], float, float]:
 
     found = {recipe.threshold: labels(recipe.threshold)}
     seconds = perf_counter() - started
-    return found | {it: labels(it) for it in THRESHOLDS if it not in found}, recipe.threshold, seconds
+    return (
+        found | {threshold: labels(threshold) for threshold in THRESHOLDS if threshold not in found},
+        recipe.threshold,
+        seconds,
+    )

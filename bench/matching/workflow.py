@@ -78,11 +78,13 @@ def _clusters(server: Server, connection: psycopg.Connection, args: argparse.Nam
         left, right, score, _ = harness.fetch_pairs(connection)
         graph = coo_matrix((score, (left, right + shift)), (rows, rows)).tocsr() >= 0.5
         connection.execute("DROP TABLE pairs, clusters")
-        ours = [f"{pairwise_f1(dataset, it):.4f}" for it in (labels, connected_components(graph)[1])]
+        ours = [
+            f"{pairwise_f1(dataset, clusters):.4f}" for clusters in (labels, connected_components(graph)[1])
+        ]
         theirs = [""] * 3
         if dataset.name in splink_peer.SETS and not args.no_splink:
             found, documented, seconds = splink_peer.run(dataset)
-            f1 = {threshold: pairwise_f1(dataset, it) for threshold, it in found.items()}
+            f1 = {threshold: pairwise_f1(dataset, clusters) for threshold, clusters in found.items()}
             best = max(f1, key=f1.__getitem__)
             theirs = [f"{f1[documented]:.4f}", f"{f1[best]:.4f} at {best}", f"{seconds:.1f}"]
         print_row(dataset.name, *ours, f"{cost.seconds:.1f}", *theirs)
@@ -114,7 +116,9 @@ def _speed(server: Server, connection: psycopg.Connection, args: argparse.Namesp
     cost = harness.timed_query(server, query)
     (sizes,) = connection.execute("SELECT count(DISTINCT cluster_id), max(cluster_size) FROM clusters")
     print_header("pairs", "clusters", "largest", "seconds", "peak MB")
-    print_row(*(f"{it:,}" for it in (args.pairs, *sizes)), f"{cost.seconds:.1f}", f"{cost.megabytes:.0f}")
+    print_row(
+        *(f"{count:,}" for count in (args.pairs, *sizes)), f"{cost.seconds:.1f}", f"{cost.megabytes:.0f}"
+    )
 
 
 def main() -> None:

@@ -71,7 +71,7 @@ def test_a_row_scores_the_same_alone_as_in_a_batch(ix):
                WHERE a.id < 60 ORDER BY a.id, rank"""
     assert ix.rows(alone) == batch[: 60 * 5]
     likely = {(left, right) for left, right, score, _ in batch if score >= 0.5 and int(left) > 9}
-    true = {(str(it), str(it)) for it in range(10, 300) if it % 4 != 1}
+    true = {(str(key), str(key)) for key in range(10, 300) if key % 4 != 1}
     assert len(likely & true) > 0.95 * len(likely | true)
 
 

@@ -172,7 +172,7 @@ def test_a_new_partition_is_all_that_a_look_up_reads(new_database, encoding):
     assert db.value("SELECT refresh_block_index('ix')") == {"name": "ix", "changed": 2, "rebuilt": False}
     db.execute("INSERT INTO new VALUES (1, 'Xylophone', 'ü')")
     assert db.value("SELECT refresh_block_index('ix')")["changed"] == 1
-    assert [best(db, it) for it in ("quixotic", "xylophone", "jukebox")] == ["(0,ü)", "(1,ü)", "(0,é)"]
+    assert [best(db, word) for word in ("quixotic", "xylophone", "jukebox")] == ["(0,ü)", "(1,ü)", "(0,é)"]
 
 
 @pytest.mark.parametrize("bad", ["(9000, 'Quixotic'), (9000, 'Quixotic Two')", "(NULL, 'Quixotic')"])

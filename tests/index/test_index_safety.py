@@ -164,6 +164,6 @@ def test_a_dump_keeps_the_index_and_a_drop_leaves_the_table(ix, new_database, se
     restore = [server.program("pg_restore"), "--exit-on-error", "--dbname", restored.dsn]
     subprocess.run(restore, input=dump, check=True)
     restored.execute(f"SET ROLE {ix.owner}; UPDATE b SET name = 'Jyjy' WHERE id = 4")
-    assert [best(restored, it) for it in ("quixotic", "wqwq", "jyjy")] == [1000, 3, 4]
+    assert [best(restored, word) for word in ("quixotic", "wqwq", "jyjy")] == [1000, 3, 4]
     restored.execute(f"RESET ROLE; {drop}; DELETE FROM b WHERE id = 1")
     assert (restored.value(TRIGGERS), restored.value("SELECT count(*) FROM b")) == (0, 300)

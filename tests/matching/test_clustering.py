@@ -83,7 +83,9 @@ def test_clusters_are_connected_complete_and_the_same_in_any_order(cluster):
                 reached |= {b for a in reached for b in members if scores[frozenset([a, b])] >= 0.5}
             assert reached == members
         for one, other in combinations(groups(found).values(), 2):
-            between = [scores[frozenset(it)] for it in product(one, other) if same or it[0][0] != it[1][0]]
+            between = [
+                scores[frozenset(pair)] for pair in product(one, other) if same or pair[0][0] != pair[1][0]
+            ]
             expected = min(len(between), 4 * min(len(one), len(other)))
             assert max(between, default=0) < 0.5 or sum(between) / expected < 0.25 + 1e-9
         assert cluster(rng.sample(pairs, len(pairs)) + pairs[:3], str(same)) == found
@@ -96,7 +98,12 @@ def test_one_to_one_leaves_no_two_rows_that_prefer_each_other(cluster):
     @given(PAIRS, st.booleans())
     def check(pairs, same):
         found, scores = cluster(pairs, f"{same}, one_to_one => true"), best_scores(pairs, same)
-        held = {node: scores[frozenset(it)] for it in groups(found).values() if len(it) == 2 for node in it}
+        held = {
+            node: scores[frozenset(group)]
+            for group in groups(found).values()
+            if len(group) == 2
+            for node in group
+        }
         assert max(sizes(found), default=0) <= 2 and min(held.values(), default=1) >= 0.5
         for pair, score in scores.items():
             assert len(pair) == 1 or score < 0.5 or max(held.get(node, 0) for node in pair) >= score
@@ -106,10 +113,10 @@ def test_one_to_one_leaves_no_two_rows_that_prefer_each_other(cluster):
 
 @pytest.mark.parametrize("score", [0.55, 0.99])
 def test_chains_stars_and_bridges_make_no_giant(cluster, score):
-    chain = [(it, it + 1, score - it * 1e-5) for it in range(2000)]
+    chain = [(node, node + 1, score - node * 1e-5) for node in range(2000)]
     assert max(sizes(cluster(chain))) <= 4
-    assert max(sizes(cluster([(0, it, score) for it in range(1, 500)]))) <= 4
-    zigzag = [(it, it + step, score) for it in range(1000) for step in (0, 1)]
+    assert max(sizes(cluster([(0, node, score) for node in range(1, 500)]))) <= 4
+    zigzag = [(node, node + step, score) for node in range(1000) for step in (0, 1)]
     assert max(sizes(cluster(zigzag, "false"))) <= 6
     assert sizes(cluster([*clique(range(5)), *clique(range(5, 10)), (0, 9, score - 0.1)])) == [5, 5]
 
@@ -117,10 +124,12 @@ def test_chains_stars_and_bridges_make_no_giant(cluster, score):
 def test_what_belongs_together_stays_together(cluster):
     assert sizes(cluster([(1, 2, 0.9), (2, 3, 0.9)])) == [3]
     assert sizes(cluster([(1, 2, 0.9), (2, 3, 0.8)], "true, 0.9")) == [1, 2]
-    assert sizes(cluster([(it, 7, 0.6) for it in range(3000)], "false")) == [3001]
-    assert sizes(cluster([(it, (it + 1) % 20_000, 1) for it in range(20_000)])) == [20_000]
+    assert sizes(cluster([(node, 7, 0.6) for node in range(3000)], "false")) == [3001]
+    assert sizes(cluster([(node, (node + 1) % 20_000, 1) for node in range(20_000)])) == [20_000]
     # Each of 40 rows lists only 10 of the others.
-    assert sizes(cluster([(it, (it + n * n) % 41, 0.9) for it in range(41) for n in range(1, 11)])) == [41]
+    assert sizes(cluster([(node, (node + n * n) % 41, 0.9) for node in range(41) for n in range(1, 11)])) == [
+        41
+    ]
 
 
 def test_ids_name_the_first_row_and_tell_the_sides_apart(cluster):
@@ -144,7 +153,9 @@ def test_ids_outlive_growth_splits_and_merges(cluster):
 
 def test_it_resolves_a_deduplicated_table_with_awkward_keys(db):
     left, right = firms(100)
-    rows = [(f'{n} "{side}", {{\\}}', *rest) for side, it in enumerate((left, right)) for n, *rest in it]
+    rows = [
+        (f'{n} "{side}", {{\\}}', *rest) for side, table in enumerate((left, right)) for n, *rest in table
+    ]
     db.table("t", "id text, name text, town text", rows)
     db.execute("CREATE VIEW found AS SELECT * FROM dedupe_table('t'); SET default_transaction_read_only = on")
     members = db.rows("SELECT array_agg(id) FROM cluster_pairs('found', true) GROUP BY cluster_id")

@@ -28,12 +28,12 @@ def test_evaluation_equals_counting_by_hand(db, kind):
         db.connection.cursor().executemany("INSERT INTO gold VALUES (%s, %s)", gold)
 
         def distinct(rows):
-            return {frozenset(it[:2]) if same else it[:2] for it in rows if not same or it[0] != it[1]}
+            return {frozenset(row[:2]) if same else row[:2] for row in rows if not same or row[0] != row[1]}
 
         rows = db.rows("SELECT * FROM evaluate_blocking('pairs', 'gold', %s, 't', 't')", same)
         assert rows[-1][1] == len(distinct(pairs))
         for k, count, recall, precision, ratio, matches in rows:
-            kept = distinct(it for it in pairs if (it[2] or 0) <= (k or 9))
+            kept = distinct(pair for pair in pairs if (pair[2] or 0) <= (k or 9))
             assert (count, matches) == (len(kept), len(kept & distinct(gold)))
             assert recall == matches / len(distinct(gold))
             assert (precision, ratio) == (matches / count if count else None, count / (15 if same else 36))
@@ -100,7 +100,7 @@ def test_suggest_k_with_nothing_to_find_or_a_bad_argument(db):
 
 def test_explanation_pairs_the_columns_and_weighs_the_evidence(db):
     left, right = firms(200)
-    db.table("a", "id int, name text, town text, serial text", [(*it, f"{it[0] * 7919}") for it in left])
+    db.table("a", "id int, name text, town text, serial text", [(*row, f"{row[0] * 7919}") for row in left])
     db.table("b", "id int, city text, payee text", [(number, town, name) for number, name, town in right])
     query = "SELECT * FROM explain_pair('a', 'b', '0', %s)"
     true = {row[:2]: row[2:] for row in db.rows(query, "0")}
@@ -108,7 +108,7 @@ def test_explanation_pairs_the_columns_and_weighs_the_evidence(db):
     assert true["town", "city"][:3] == (left[0][2], left[0][2], 1)
     assert true["name", "payee"][4] > 5 * true["serial", None][4]
     stranger = next(
-        it[0] for it in left if it[2] != left[0][2] and not {*it[1].split()} & {*left[0][1].split()}
+        row[0] for row in left if row[2] != left[0][2] and not {*row[1].split()} & {*left[0][1].split()}
     )
     false = {row[:2]: row[2:] for row in db.rows(query, str(stranger))}
     for field in (("name", "payee"), ("town", "city")):

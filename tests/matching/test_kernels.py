@@ -78,7 +78,9 @@ def test_the_chosen_budget_keeps_what_exact_search_finds():
     found = []
     for exact in (False, True):
         call = direct_call(left, right, methods=["lexical"], k=3, options={"exact": exact})
-        found.append({pair for it in find_pairs(Task(call)) for pair in zip(it.left, it.right, strict=True)})
+        found.append(
+            {pair for batch in find_pairs(Task(call)) for pair in zip(batch.left, batch.right, strict=True)}
+        )
     assert len(found[0] & found[1]) > 0.98 * len(found[1])
 
 
@@ -87,7 +89,7 @@ def test_words_are_the_runs_of_letters_and_digits(values):
     words = split([SEPARATOR.join(values)], len(values))
     for column, value in enumerate(values):
         if (folded := fold(value)).isascii():
-            kept = "".join(it if it.isalnum() else " " for it in folded if it not in "'`")
+            kept = "".join(char if char.isalnum() else " " for char in folded if char not in "'`")
             spans = [words.starts[at : at + 2] for at in range(*words.values[column : column + 2])]
             assert ["".join(ALPHABET[code] for code in words.text[a:b]) for a, b in spans] == kept.split()
 
@@ -139,7 +141,7 @@ def test_levels_depend_on_no_order_batch_or_gap(rows, width, seed):
     whole.add(records, logits, cosines)
     for row in rng.permutation(rows):
         kept = rng.permutation(np.flatnonzero(records[row] >= 0))
-        apart.add(*(it[row, kept][None] for it in (records, logits, cosines)))
+        apart.add(*(array[row, kept][None] for array in (records, logits, cosines)))
     assert np.array_equal(whole.shapes(), apart.shapes())
     assert (np.abs(around(whole.shapes(), logits[:, 0], cosines[:, 0])) <= 1).all()
 

@@ -25,7 +25,7 @@ def all_scores(queries, vectors, metric):
     queries, vectors = queries.astype(float), vectors.astype(float)
     if metric == "euclidean":
         return 1 / (1 + np.linalg.norm(queries[:, None] - vectors, axis=2))
-    return queries @ vectors.T / np.outer(*(np.linalg.norm(it, axis=1) for it in (queries, vectors)))
+    return queries @ vectors.T / np.outer(*(np.linalg.norm(side, axis=1) for side in (queries, vectors)))
 
 
 def search(queries, vectors, count, ranges=None, least=None, **options):

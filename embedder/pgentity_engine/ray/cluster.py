@@ -36,13 +36,13 @@ class Slots(NamedTuple):
     @classmethod
     def of(cls, nodes: list[dict[str, float]], neural: bool, gpus_allowed: bool) -> "Slots":
         """Takes the resources of each node that has a CPU."""
-        with_gpus = [it for it in nodes if it.get("GPU", 0) >= 1]
+        with_gpus = [node for node in nodes if node.get("GPU", 0) >= 1]
         if gpus := int(neural and gpus_allowed and bool(with_gpus)):
             nodes = with_gpus
-        fewest = min(it["CPU"] // (it["GPU"] if gpus else 1) for it in nodes)
+        fewest = min(node["CPU"] // (node["GPU"] if gpus else 1) for node in nodes)
         cpus = max(1, int(min(fewest, _MOST_NEURAL_THREADS if neural else 1)))
-        tasks = sum(int(min(it["CPU"] // cpus, it["GPU"] if gpus else it["CPU"])) for it in nodes)
-        return cls(len(nodes), tasks, cpus, gpus, min(it["object_store_memory"] for it in nodes))
+        tasks = sum(int(min(node["CPU"] // cpus, node["GPU"] if gpus else node["CPU"])) for node in nodes)
+        return cls(len(nodes), tasks, cpus, gpus, min(node["object_store_memory"] for node in nodes))
 
     def __str__(self) -> str:
         counts = {"node": self.nodes, "CPU": self.tasks * self.cpus, "GPU": self.tasks * self.gpus}
@@ -63,18 +63,20 @@ def joined(job: Job, neural: bool) -> Iterator[Slots]:
             raise Error(f"the Ray cluster at {address} has no node with a CPU", sqlstate="55000")
         with watched(job, partial(_is_usable, ray.get_runtime_context().get_node_id())):
             _require_version(address, nodes)
-            yield Slots.of([it["Resources"] for it in nodes], neural, job.settings["device"] != "cpu")
+            yield Slots.of([node["Resources"] for node in nodes], neural, job.settings["device"] != "cpu")
     finally:
         if ours:
             ray.shutdown()
 
 
 def _working_nodes() -> list[dict[str, Any]]:
-    return [it for it in ray.nodes() if it["Alive"] and it["Resources"].get("CPU", 0) >= 1]
+    return [node for node in ray.nodes() if node["Alive"] and node["Resources"].get("CPU", 0) >= 1]
 
 
 def _is_usable(own_node: str) -> bool:
-    return bool(_working_nodes()) and any(it["Alive"] and it["NodeID"] == own_node for it in ray.nodes())
+    return bool(_working_nodes()) and any(
+        node["Alive"] and node["NodeID"] == own_node for node in ray.nodes()
+    )
 
 
 def _join(address: str) -> None:
@@ -100,8 +102,8 @@ def _require_version(address: str, nodes: list[dict[str, Any]]) -> None:
     """Asks for no CPU, so that a busy cluster answers too."""
     ask = ray.remote(num_cpus=0)(_version_question())
     answers = [
-        ask.options(scheduling_strategy=NodeAffinitySchedulingStrategy(it["NodeID"], soft=True)).remote()
-        for it in nodes
+        ask.options(scheduling_strategy=NodeAffinitySchedulingStrategy(node["NodeID"], soft=True)).remote()
+        for node in nodes
     ]
     try:
         versions = ray.get(answers, timeout=_GREETING_SECONDS)

@@ -17,11 +17,11 @@ from pgentity_engine.matching.retrieval.candidates import (
 )
 from pgentity_engine.matching.scoring.pair_scorer import NO_CUTOFF, Cutoff, PairScorer, Scored, piece_size
 
-# A job of fewer left records than this is too quick to be worth a trial.
+# A job of fewer left records than this is too quick to be worth planning.
 _SMALL_JOB = 8000
-# A job may score this many pairs, whatever the trial says.
+# A job may score this many pairs, whatever the sample shows.
 _FREE_PAIRS = 500_000
-_TRIAL_SIZES = (800, 3000)
+_SAMPLE_SIZES = (800, 3000)
 # Work is counted in postings read, and not timed, so that the same tables always get the same plan.
 _RETRIEVAL, _COMPARISON = 250, 800
 # What a query may spend for one point of recall. Beyond so many rows, waiting counts for more.
@@ -35,7 +35,7 @@ def with_cheapest_plan(matcher: Matcher, indexes: Indexes) -> Matcher:
     task, full, executor = indexes.task, matcher.plan, indexes.task.executor
     if not full or len(task.left) < _SMALL_JOB or task.options.search.exact or task.k >= DEPTH:
         return matcher
-    size, budgets = int(np.clip(len(task.left) // 100, *_TRIAL_SIZES)), indexes.lexical.budgets()
+    size, budgets = int(np.clip(len(task.left) // 100, *_SAMPLE_SIZES)), indexes.lexical.budgets()
     parts = list(executor.map(partial(_search, indexes, size, full), executor.slices(size)))
     found = {
         budget: [
@@ -46,16 +46,16 @@ def with_cheapest_plan(matcher: Matcher, indexes: Indexes) -> Matcher:
     pool = union(*found[full.budget])
     cuts = executor.slices(size, piece_size(pool.records.shape[1]))
     scored = Scored(*_joined(executor.map(partial(_score, indexes, size, matcher.pair_scorer, pool), cuts)))
-    trial = _Trial(scored, found, task.k, len(task.left))
+    planner = _Planner(scored, found, task.k, len(task.left))
 
     least = min(max(task.k + 1, _FREE_PAIRS // len(task.left)), full.depth)
     depths = sorted({least, (least + full.depth) // 2, full.depth})
     block_depths = [0] if not full.block_depth else depths if least > task.k + 1 else [0, *depths]
-    plan = max((full._replace(budget=budget) for budget in budgets), key=trial.value)
+    plan = max((full._replace(budget=budget) for budget in budgets), key=planner.value)
     plan = max(
-        (SearchPlan(plan.budget, one, other) for one in depths for other in block_depths), key=trial.value
+        (SearchPlan(plan.budget, one, other) for one in depths for other in block_depths), key=planner.value
     )
-    return replace(matcher, plan=plan, cutoff=max(trial.cutoffs(), key=partial(trial.value, plan)))
+    return replace(matcher, plan=plan, cutoff=max(planner.cutoffs(), key=partial(planner.value, plan)))
 
 
 def _search(indexes: Indexes, size: int, full: SearchPlan, some: slice) -> dict[int, list[Neighbours]]:
@@ -78,8 +78,8 @@ def _joined(parts: Iterable[tuple[np.ndarray, ...]]) -> list[np.ndarray]:
     return [np.concatenate(arrays) for arrays in zip(*parts, strict=True)]
 
 
-class _Trial:
-    """A sample that was scored in full, with its searches at each budget."""
+class _Planner:
+    """Values plans by a sample that was scored in full, and searched at each budget."""
 
     def __init__(self, scored: Scored, found: dict[int, list[Neighbours]], k: int, rows: int) -> None:
         self._scored, self._k = scored, k

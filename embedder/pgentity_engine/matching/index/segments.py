@@ -123,7 +123,7 @@ class OpenIndex:
         self._delta: Layer | None = None
         #: At most one layer of the whole table, and then at most one of the changes since.
         self._lent: list[Lent] = []
-        #: Lessons under row security, by a hash of the rows that taught them, least recently used first.
+        #: Matchers fitted under row security, by a hash of their rows, least recently used first.
         self.by_visible_rows: dict[bytes, Matcher] = {}
 
     @cached_property

@@ -15,13 +15,13 @@ from pgentity_engine.matching.task import Task
 
 # The left table is streamed, so a sample stands for it in the counts of features.
 _SAMPLE = 50_000
-# A job may read this many postings in all, whatever trials say.
+# A job may read this many postings in all, whatever a sample shows.
 _FREE_POSTINGS = 80_000_000
 _BUDGETS = (2000, 4000, 10_000, 24_000)
 # In a small table the shortlist is a good part of all records, and a few postings for each will fill it well.
 _FOR_A_RECORD = 3
 # A budget is tried on so many queries, and must keep this share of what exact search finds.
-_TRIAL, _KEPT = 200, 0.98
+_BUDGET_SAMPLE, _KEPT = 200, 0.98
 #: Postings are ordered by partition, and within it by a block whose number takes this many bits.
 BLOCK_BITS = 32
 
@@ -100,7 +100,7 @@ class LexicalIndex:
         return np.where(values[copies + 1] > values[copies], copies, np.int32(-1))
 
     def budgets(self) -> list[int]:
-        """The numbers of postings a query that are worth a trial, from the lowest."""
+        """The numbers of postings a query that are worth trying, from the lowest."""
         if self.task.options.search.exact:
             return [EXACT]
         most = np.clip(_FOR_A_RECORD * len(self.task.right), _BUDGETS[0], _BUDGETS[-1])
@@ -132,10 +132,12 @@ def lowest_budget(index: LexicalIndex) -> int:
     """The lowest that keeps what exact search finds. A neighbour counts by how far it stands out."""
     if len(budgets := index.budgets()) == 1:
         return budgets[0]
-    trial, count = index.random_queries(_TRIAL), 2 * min(max(index.task.k, 5), 50)
-    records, cosines = index.nearest(trial, count, EXACT).best(count)
+    sample, count = index.random_queries(_BUDGET_SAMPLE), 2 * min(max(index.task.k, 5), 50)
+    records, cosines = index.nearest(sample, count, EXACT).best(count)
     worth = np.where(records < 0, 0, cosines - cosines[:, -1:].clip(0, cosines[:, :1])) ** 2
-    enough = (size for size in budgets if index.nearest(trial, count, size).share_of(records, worth) >= _KEPT)
+    enough = (
+        size for size in budgets if index.nearest(sample, count, size).share_of(records, worth) >= _KEPT
+    )
     return next(enough, budgets[-1])
 
 
