@@ -4,16 +4,12 @@ A statement is left here for one of the sealed_ functions of sql/00_core.sql, wh
 passes through SQL, so a user who calls those functions can neither choose a statement nor see a result.
 """
 
-from __future__ import annotations
+from collections.abc import Callable
+from typing import Any, TypeVar
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable
-    from typing import Any, TypeVar
+from pgentity_plpython.session import Session
 
-    from pgentity_plpython.session import Session
-
-    T = TypeVar("T")
+T = TypeVar("T")
 
 _waiting: dict[str, tuple[Callable[[], Any], list[Any]]] = {}
 

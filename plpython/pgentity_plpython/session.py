@@ -1,24 +1,32 @@
 """What pgentity's functions need of a database connection and of the engine.
 
-A backend is one Session, and the command line is another. Backends import this only to check types.
+A backend is one Session, and the command line is another.
 """
 
+import json
 from collections.abc import Iterator, Sequence
-from typing import Any, Protocol
+from typing import Any, Generic, Protocol
 
 from pgentity_engine.protocol.messages import Settings
 from pgentity_engine.protocol.requests import Operation, Request, Summary
 from pgentity_engine.protocol.wire import Spool
 
 
-class Reply(Protocol[Summary]):
+class Reply(Generic[Summary]):
     """The finished result of an engine operation. The worker that made it is free by now."""
 
-    spool: Spool
-    summary: Summary
+    def __init__(self, spool: Spool) -> None:
+        self.spool = spool
+        self.summary: Summary = json.loads(next(spool.frames("summary")))
 
     def rows(self) -> Iterator[list[str]]:
         """Batches of rows, each as one array literal a column."""
+        return self.spool.batches("rows")
+
+
+def as_row(*values: Any) -> list[str | None]:
+    """One row of a result that is made in the backend."""
+    return [None if value is None else str(value) for value in values]
 
 
 class Fetchable(Protocol):

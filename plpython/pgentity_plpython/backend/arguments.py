@@ -1,15 +1,10 @@
 """Checks of the arguments that several functions share."""
 
-from __future__ import annotations
+from typing import Any
 
 from pgentity_engine.protocol.errors import InputError
 from pgentity_engine.protocol.settings import require_within
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
-
-    from pgentity_plpython.session import Session
+from pgentity_plpython.session import Session
 
 
 def whole_number(name: str, value: Any, low: int, high: int) -> int:

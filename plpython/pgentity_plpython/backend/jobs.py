@@ -1,14 +1,9 @@
 """pgentity.jobs."""
 
-from __future__ import annotations
+from collections.abc import Iterator
 
 from pgentity_engine.protocol.wire import to_json
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterator
-
-    from pgentity_plpython.backend.engine import Backend
+from pgentity_plpython.backend.engine import Backend
 
 
 def list_jobs(session: Backend) -> Iterator[list[str]]:

@@ -1,20 +1,13 @@
 """explain_pair."""
 
-from __future__ import annotations
+from collections.abc import Iterator
+from typing import Any
 
 from pgentity_engine.protocol import operations
 from pgentity_engine.protocol.errors import InputError
-from pgentity_plpython.backend.reply import as_row
-from pgentity_plpython.matching.sides import match_request, two_sides
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterator
-    from typing import Any
-
-    from pgentity_engine.protocol.requests import ColumnExplanation
-    from pgentity_plpython.matching.sides import Side
-    from pgentity_plpython.session import Session
+from pgentity_engine.protocol.requests import ColumnExplanation
+from pgentity_plpython.matching.sides import Side, match_request, two_sides
+from pgentity_plpython.session import Session, as_row
 
 _COLUMNS = (
     *("left_column", "right_column", "left_value", "right_value"),

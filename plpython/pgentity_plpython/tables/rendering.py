@@ -1,12 +1,8 @@
 """SQL that turns a value into text, the same under every DateStyle, TimeZone and locale."""
 
-from __future__ import annotations
+from typing import Any
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
-
-    from pgentity_plpython.session import Session
+from pgentity_plpython.session import Session
 
 VECTORS = ("vector", "halfvec", "sparsevec")
 # Types with lower OIDs are PostgreSQL's own and never change, so a process looks each up once.
