@@ -1,6 +1,6 @@
 """When a worker retires, and what it does about a GPU. PyTorch is a stand-in: nothing here runs on a GPU."""
 
-import importlib
+import builtins
 import os
 import socket
 import sys
@@ -20,7 +20,7 @@ MB = 1 << 20
 @pytest.fixture
 def serve(tmp_path, monkeypatch):
     """Has a worker in this process do some work as a long job, and returns its report."""
-    monkeypatch.setattr(importlib._bootstrap, "_find_and_load", importlib._bootstrap._find_and_load)
+    monkeypatch.setattr(builtins, "__import__", builtins.__import__)
     monkeypatch.delitem(sys.modules, "ray", raising=False)
     (pool, control), (_, caller) = socket.socketpair(), socket.socketpair()
     serving = worker.Worker(control)
