@@ -55,7 +55,8 @@ def upgraded(server, request):
     try:
         releases.unpack(request.param, release)
         releases.start(release, server)
-        old, db = runpy.run_path(str(release / "tests/support/workload.py")), Database.create(server)
+        (workload,) = release.glob("tests/**/workload.py")
+        old, db = runpy.run_path(str(workload)), Database.create(server)
         old["build"](db, db.role(), db.role())
         db.execute(TROUBLED.format(role=db.role()))
         views = add_views(db, old)
