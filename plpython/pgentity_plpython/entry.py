@@ -1,15 +1,20 @@
 """The one way in from SQL: pgentity.read and pgentity.write both call `run`."""
 
+from __future__ import annotations
+
 import json
-from collections.abc import Iterator
 from importlib import import_module
-from typing import Any
 
 import plpy
 
 from pgentity_engine.protocol.errors import Error, InputError
 from pgentity_engine.protocol.wire import to_json
 from pgentity_plpython.backend.engine import Backend
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+    from typing import Any
 
 #: The functions of each module. Each takes a Session and the SQL arguments, and yields batches of columns.
 _MODULES = {

@@ -4,12 +4,16 @@ A statement is left here for one of the sealed_ functions of sql/00_core.sql, wh
 passes through SQL, so a user who calls those functions can neither choose a statement nor see a result.
 """
 
-from collections.abc import Callable
-from typing import Any, TypeVar
+from __future__ import annotations
 
-from pgentity_plpython.session import Session
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any, TypeVar
 
-T = TypeVar("T")
+    from pgentity_plpython.session import Session
+
+    T = TypeVar("T")
 
 _waiting: dict[str, tuple[Callable[[], Any], list[Any]]] = {}
 

@@ -1,32 +1,24 @@
 """What pgentity's functions need of a database connection and of the engine.
 
-A backend is one Session, and the command line is another.
+A backend is one Session, and the command line is another. Backends import this only to check types.
 """
 
-import json
 from collections.abc import Iterator, Sequence
-from typing import Any, Generic, Protocol
+from typing import Any, Protocol
 
 from pgentity_engine.protocol.messages import Settings
 from pgentity_engine.protocol.requests import Operation, Request, Summary
 from pgentity_engine.protocol.wire import Spool
 
 
-class Reply(Generic[Summary]):
+class Reply(Protocol[Summary]):
     """The finished result of an engine operation. The worker that made it is free by now."""
 
-    def __init__(self, spool: Spool) -> None:
-        self.spool = spool
-        self.summary: Summary = json.loads(next(spool.frames("summary")))
+    spool: Spool
+    summary: Summary
 
     def rows(self) -> Iterator[list[str]]:
         """Batches of rows, each as one array literal a column."""
-        return self.spool.batches("rows")
-
-
-def as_row(*values: Any) -> list[str | None]:
-    """One row of a result that is made in the backend."""
-    return [None if value is None else str(value) for value in values]
 
 
 class Fetchable(Protocol):

@@ -71,7 +71,7 @@ def test_a_query_makes_a_new_connection_import_nothing_slow(full):
     results(
         full.connection, [call for call in QUERIES if call.function.startswith(("block", "link", "embed"))]
     )
-    assert not (imported(full) - before) & {"dataclasses", "inspect", "subprocess"}
+    assert not (imported(full) - before) & {"dataclasses", "inspect", "subprocess", "typing"}
 
 
 @pytest.mark.parametrize("stop", ["pg_cancel_backend", "pg_terminate_backend"])

@@ -17,6 +17,7 @@ from pgentity.local.progress import Progress
 from pgentity_engine.protocol.errors import Error, InputError
 from pgentity_engine.protocol.requests import Operation, Request, Summary
 from pgentity_engine.protocol.wire import Spool
+from pgentity_plpython.backend.reply import SpooledReply
 from pgentity_plpython.matching.candidates import KeptTable
 from pgentity_plpython.session import Fetchable, Reply
 from pgentity_plpython.tables.target import Target
@@ -110,7 +111,7 @@ class LocalSession:
         outputs = self.spool()
         self._engine.perform(operation, request, inputs, outputs)
         self.progress.show("writing")
-        return Reply(outputs)
+        return SpooledReply(outputs)
 
 
 @contextmanager

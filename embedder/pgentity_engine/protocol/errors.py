@@ -1,6 +1,8 @@
 """Errors that are meant for the user, each with the SQLSTATE that it is raised under."""
 
-from pgentity_engine.protocol.messages import ErrorFields
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from pgentity_engine.protocol.messages import ErrorFields
 
 
 class Error(Exception):
@@ -13,7 +15,7 @@ class Error(Exception):
         self.hint = hint
         self.sqlstate = sqlstate or self.sqlstate
 
-    def fields(self) -> ErrorFields:
+    def fields(self) -> "ErrorFields":
         """The arguments that rebuild this error on the far side of a socket."""
         return {"message": str(self), "hint": self.hint, "sqlstate": self.sqlstate}
 

@@ -1,6 +1,6 @@
-"""The messages between a backend, the pool and a worker."""
+"""The messages between a backend, the pool and a worker. Backends import this only to check types."""
 
-from typing import TypedDict
+from typing import NotRequired, TypedDict
 
 
 class Settings(TypedDict):
@@ -50,8 +50,8 @@ class Submission(TypedDict):
     settings: Settings
     origin: Origin
     version: str
-    #: The pool decides this.
-    low_priority: bool
+    #: The pool adds this.
+    low_priority: NotRequired[bool]
 
 
 class Progress(TypedDict, total=False):

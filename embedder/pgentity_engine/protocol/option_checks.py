@@ -1,17 +1,20 @@
 """Checks a user's `options` against a class that declares them. options.py has those that the engine reads.
 
-A backend reads the options of a look-up, so this file does without `dataclasses`, which is slow to import.
+A backend reads the options of a look-up, so this file does without `dataclasses` and `typing`.
 """
 
 import json
-from collections.abc import Collection, Iterable
 from types import SimpleNamespace
-from typing import Any, TypeVar
 
 from pgentity_engine.protocol.errors import InputError
 from pgentity_engine.protocol.wire import to_json
 
-T = TypeVar("T")
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Collection, Iterable
+    from typing import Any, TypeVar
+
+    T = TypeVar("T")
 
 _KINDS = {bool: "true or false", int: "a whole number", float: "a number", str: "a string"}
 
@@ -23,14 +26,14 @@ class LookupOptions(SimpleNamespace):
     exact: bool = False
 
 
-def options_object(value: object) -> dict[str, Any]:
+def options_object(value: object) -> "dict[str, Any]":
     """The argument `options` of any function. NULL is the same as an empty object."""
     if value is not None and not isinstance(value, dict):
         raise InputError(f"options must be a JSON object, not {to_json(value)}")
     return value or {}
 
 
-def parse_options(declared: type[T], given: dict[str, Any]) -> T:
+def parse_options(declared: "type[T]", given: "dict[str, Any]") -> "T":
     """A field may be a bool, int, float, str or Literal, a list or an object of those, or a union of any.
 
     `Annotated[int, (1, 9)]` is a number from 1 to 9.
@@ -46,19 +49,19 @@ def parse_options(declared: type[T], given: dict[str, Any]) -> T:
     return declared(**given)
 
 
-def declared_types(declared: type) -> dict[str, Any]:
+def declared_types(declared: type) -> "dict[str, Any]":
     """The type of each option, with the inherited ones first."""
     annotations = (getattr(base, "__annotations__", {}) for base in reversed(declared.__mro__))
     return {name: hint for own in annotations for name, hint in own.items()}
 
 
-def require_known(given: Iterable[str], known: Collection[str]) -> None:
+def require_known(given: "Iterable[str]", known: "Collection[str]") -> None:
     for name in given:
         if name not in known:
             raise InputError(f'unknown option "{name}"', f"The options here are: {', '.join(known)}.")
 
 
-def _fits(value: Any, hint: Any) -> bool:
+def _fits(value: "Any", hint: "Any") -> bool:
     origin, members = getattr(hint, "__origin__", None), getattr(hint, "__args__", [])
     if origin in (list, dict):
         parts = value.values() if isinstance(value, dict) else value
@@ -68,7 +71,7 @@ def _fits(value: Any, hint: Any) -> bool:
     return type(value) is hint or (hint is float and type(value) is int)
 
 
-def _wanted(hint: Any) -> str:
+def _wanted(hint: "Any") -> str:
     origin, members = getattr(hint, "__origin__", None), getattr(hint, "__args__", [])
     if origin in (list, dict):
         return f"{'a list' if origin is list else 'an object'} in which each value is {_wanted(members[-1])}"

@@ -1,10 +1,10 @@
 """What a caller asks of each operation of the engine, and the summaries that come back. All of it is JSON.
 
-Rows go beside a request, in a spool.
+Rows go beside a request, in a spool. Backends import this only to check types.
 """
 
 from collections.abc import Mapping
-from typing import Any, Generic, TypedDict, TypeVar
+from typing import Any, Generic, NotRequired, TypedDict, TypeVar
 
 Request = TypeVar("Request", bound=Mapping[str, object])
 Summary = TypeVar("Summary")
@@ -31,21 +31,18 @@ class StoredEmbedder(TypedDict):
     field: str
 
 
-class _OptionalInMatch(TypedDict, total=False):
-    #: With none, the left table is searched against itself.
-    right: TableDescription
-    #: Whether each pair is to come once, whichever of its rows found it.
-    unordered: bool
-    embedders: dict[str, StoredEmbedder]
-
-
-class MatchRequest(_OptionalInMatch):
+class MatchRequest(TypedDict):
     left: TableDescription
+    #: With none, the left table is searched against itself.
+    right: NotRequired[TableDescription]
     k: int
     #: With none, a Matcher can be fitted, but nothing is searched.
     methods: list[str]
     options: Options
     min_score: float | None
+    #: Whether each pair is to come once, whichever of its rows found it.
+    unordered: NotRequired[bool]
+    embedders: NotRequired[dict[str, StoredEmbedder]]
 
 
 class RankTally(TypedDict):

@@ -1,15 +1,21 @@
 """The cluster-wide settings that a superuser changes with `pgentity.configure`."""
 
+from __future__ import annotations
+
 import json
 import os
 import re
-from typing import Any, Literal
 
 from pgentity_engine.protocol import cgroups
 from pgentity_engine.protocol.errors import InputError
-from pgentity_engine.protocol.messages import Settings
 
-Limit = Literal["max_k", "max_columns", "max_text_length", "max_pairs"]
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any, Literal
+
+    from pgentity_engine.protocol.messages import Settings
+
+    Limit = Literal["max_k", "max_columns", "max_text_length", "max_pairs"]
 
 DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 PROGRESS_SECONDS = 5.0

@@ -6,12 +6,15 @@ import json
 import os
 import socket
 import sys
-from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
-from typing import Any
 
 from pgentity_engine import __version__
 from pgentity_engine.protocol.errors import Error
 from pgentity_engine.protocol.settings import how_to_raise
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+    from typing import Any
 
 #: Separates the values of a record.
 SEPARATOR = "\x1f"

@@ -1,10 +1,15 @@
 """Checks of the arguments that several functions share."""
 
-from typing import Any
+from __future__ import annotations
 
 from pgentity_engine.protocol.errors import InputError
 from pgentity_engine.protocol.settings import require_within
-from pgentity_plpython.session import Session
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    from pgentity_plpython.session import Session
 
 
 def whole_number(name: str, value: Any, low: int, high: int) -> int:

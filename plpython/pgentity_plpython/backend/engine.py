@@ -1,11 +1,12 @@
 """The Session of a PostgreSQL backend: SPI on one side, the pool of workers on the other."""
 
+from __future__ import annotations
+
 import errno
 import json
 import os
 import socket
 import time
-from collections.abc import Sequence
 
 import plpy
 
@@ -13,11 +14,17 @@ import pgentity_plpython
 from pgentity_engine import __version__
 from pgentity_engine.protocol import places, wire
 from pgentity_engine.protocol.errors import Error, PrivilegeError
-from pgentity_engine.protocol.messages import JobStatus, Origin, Submission, ToCaller
-from pgentity_engine.protocol.requests import Operation, Request, Summary
 from pgentity_plpython.backend import settings
+from pgentity_plpython.backend.reply import SpooledReply
 from pgentity_plpython.backend.spi import Statements
-from pgentity_plpython.session import Fetchable, Reply
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+    from pgentity_engine.protocol.messages import JobStatus, Origin, Submission, ToCaller
+    from pgentity_engine.protocol.requests import Operation, Request, Summary
+    from pgentity_plpython.session import Fetchable, Reply
 
 _INSTALLATION = os.path.dirname(pgentity_plpython.__path__[0])
 _POLL_SECONDS = 0.05
@@ -77,11 +84,10 @@ class Backend(Statements):
             "settings": self.settings,
             "origin": self._origin,
             "version": __version__,
-            "low_priority": False,
         }
         for _ in range(_TRIES):
             if self._submit(submission, inputs, outputs, allowed):
-                return Reply(outputs)
+                return SpooledReply(outputs)
             self._start_pool()
         raise Error("could not reach the pgentity engine", _DOCTOR)
 

@@ -1,9 +1,14 @@
 """pgentity.jobs."""
 
-from collections.abc import Iterator
+from __future__ import annotations
 
 from pgentity_engine.protocol.wire import to_json
-from pgentity_plpython.backend.engine import Backend
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+
+    from pgentity_plpython.backend.engine import Backend
 
 
 def list_jobs(session: Backend) -> Iterator[list[str]]:

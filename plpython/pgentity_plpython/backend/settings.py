@@ -1,15 +1,21 @@
 """pgentity.configure. Settings belong to the cluster, so they live in a file in its data directory."""
 
+from __future__ import annotations
+
 import json
 import os
-from collections.abc import Iterator
-from typing import Any
 
 from pgentity_engine.protocol import operations, settings
 from pgentity_engine.protocol.errors import InputError, PrivilegeError
-from pgentity_engine.protocol.messages import Settings
 from pgentity_engine.protocol.wire import to_json
-from pgentity_plpython.session import Session
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+    from typing import Any
+
+    from pgentity_engine.protocol.messages import Settings
+    from pgentity_plpython.session import Session
 
 _FILE = "pgentity.json"
 

@@ -1,14 +1,19 @@
 """Runs statements inside a backend, as the caller."""
 
+from __future__ import annotations
+
 import re
-from collections.abc import Callable, Iterator
-from typing import Any, TypeVar
 
 import plpy
 
 from pgentity_plpython.sealed import run_inside
 
-T = TypeVar("T")
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Iterator
+    from typing import Any, TypeVar
+
+    T = TypeVar("T")
 
 # Each row runs the work that is waiting in sealed.py, under the snapshot of the cursor.
 _SNAPSHOT = "WITH RECURSIVE n AS (SELECT 1 UNION ALL TABLE n) SELECT pgentity.sealed_as_caller() FROM n"

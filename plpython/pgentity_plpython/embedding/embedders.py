@@ -1,23 +1,31 @@
 """train_embedder, embed, embed_table and stale_vectors."""
 
-from collections.abc import Iterator
+from __future__ import annotations
+
 from itertools import chain, islice
-from typing import Any
 
 from pgentity_engine.protocol import operations
 from pgentity_engine.protocol.errors import InputError
 from pgentity_engine.protocol.interval import Interval
 from pgentity_engine.protocol.methods import METHODS, require_trained
 from pgentity_engine.protocol.option_checks import options_object
-from pgentity_engine.protocol.requests import EmbedRequest, Options, TrainEmbedderRequest
 from pgentity_engine.protocol.settings import require_within
-from pgentity_engine.protocol.wire import Spool, to_json
+from pgentity_engine.protocol.wire import to_json
 from pgentity_plpython import models
 from pgentity_plpython.backend.arguments import limit_length
 from pgentity_plpython.embedding.vector_column import VectorColumn, build_index, places
 from pgentity_plpython.models import store, versions
-from pgentity_plpython.session import Reply, Session
-from pgentity_plpython.tables import Column, Table, record_of, records_at_once
+from pgentity_plpython.tables import Table, record_of, records_at_once
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+    from typing import Any
+
+    from pgentity_engine.protocol.requests import EmbedRequest, Options, TrainEmbedderRequest
+    from pgentity_engine.protocol.wire import Spool
+    from pgentity_plpython.session import Reply, Session
+    from pgentity_plpython.tables import Column
 
 _FLOATS_AT_ONCE = 2_000_000
 # A cluster takes seconds to join, so it gets at least this many batches at a time.

@@ -5,9 +5,13 @@ survives a dump, and a change to any of the three is seen. Its header is the emb
 tells the version even of a vector that was copied to another table.
 """
 
-from pgentity_plpython.models import Model
-from pgentity_plpython.session import Session
-from pgentity_plpython.tables import Column, Table
+from __future__ import annotations
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from pgentity_plpython.models import Model
+    from pgentity_plpython.session import Session
+    from pgentity_plpython.tables import Column, Table
 
 STAMP = "_stamp"
 # Only a column whose comment starts with this is ever written.

@@ -3,16 +3,21 @@
 from __future__ import annotations
 
 import json
-from typing import Any
 
 from pgentity_engine.protocol.errors import Error, InputError, PrivilegeError
 from pgentity_engine.protocol.wire import to_json
 from pgentity_plpython.embedding import stamps
 from pgentity_plpython.embedding.stamps import MARK, STAMP, STAMP_MARK, same_sql, stamp_of, stamp_sql
-from pgentity_plpython.models import Model, store, versions
+from pgentity_plpython.models import store, versions
 from pgentity_plpython.sealed import write_as_definer
-from pgentity_plpython.tables import Table
 from pgentity_plpython.tables.target import comment, noted_in
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    from pgentity_plpython.models import Model
+    from pgentity_plpython.tables import Table
 
 _TABLE = """
 SELECT relkind AS kind, pg_catalog.pg_has_role(relowner, 'USAGE') AS owned,

@@ -4,12 +4,20 @@ A look-up cannot refresh the index, as it only reads. But after a bulk write it 
 its worker, which keeps them as a layer over the index. Later look-ups read only what no layer covers.
 """
 
-from collections.abc import Sequence
+from __future__ import annotations
 
-from pgentity_engine.protocol.wire import Spool
-from pgentity_plpython.index.change_log import Member, oids
-from pgentity_plpython.index.indexed_table import Copied, IndexedTable, locators_of
-from pgentity_plpython.index.stored_index import FEW_KEYS, StoredIndex
+from pgentity_plpython.index.change_log import oids
+from pgentity_plpython.index.indexed_table import Copied, locators_of
+from pgentity_plpython.index.stored_index import FEW_KEYS
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+    from pgentity_engine.protocol.wire import Spool
+    from pgentity_plpython.index.change_log import Member
+    from pgentity_plpython.index.indexed_table import IndexedTable
+    from pgentity_plpython.index.stored_index import StoredIndex
 
 # When more of the rows than this have changed, most of what the stored index proposes is out of date.
 _SHARE_FOR_WHOLE = 0.25

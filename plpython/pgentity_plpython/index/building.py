@@ -1,20 +1,26 @@
 """create_block_index and refresh_block_index."""
 
-from collections.abc import Iterator
-from typing import Any
+from __future__ import annotations
 
 from pgentity_engine.protocol import operations
 from pgentity_engine.protocol.errors import Error
-from pgentity_engine.protocol.requests import BuildIndexRequest, TableDescription
-from pgentity_engine.protocol.wire import Spool, to_json
+from pgentity_engine.protocol.wire import to_json
 from pgentity_plpython.index import queries
 from pgentity_plpython.index.change_log import ChangeLog
 from pgentity_plpython.index.following import Following
 from pgentity_plpython.index.indexed_table import IndexedTable, bad_keys, locators_of
 from pgentity_plpython.index.stored_index import KIND, StoredIndex, table_named
 from pgentity_plpython.models import store
-from pgentity_plpython.session import Session
 from pgentity_plpython.tables import Table, names_of, records_at_once
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+    from typing import Any
+
+    from pgentity_engine.protocol.requests import BuildIndexRequest, TableDescription
+    from pgentity_engine.protocol.wire import Spool
+    from pgentity_plpython.session import Session
 
 # The delta is merged into the base when it passes this share of it, so each change pays for a few rows.
 _DELTA_SHARE = 0.1

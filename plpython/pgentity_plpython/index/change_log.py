@@ -1,13 +1,19 @@
 """What sql/10_changes.sql keeps for a block index: the keys that have changed, and its tables' states."""
 
+from __future__ import annotations
+
 import json
-from collections.abc import Iterable, Sequence
-from typing import Any
 
 from pgentity_engine.protocol.wire import to_json
 from pgentity_plpython.sealed import read_as_definer, write_as_definer
-from pgentity_plpython.session import Session
-from pgentity_plpython.tables import Table
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable, Sequence
+    from typing import Any
+
+    from pgentity_plpython.session import Session
+    from pgentity_plpython.tables import Table
 
 _MEMBERS = """
 SELECT c.oid, f.parents, c.relkind AS kind, now.state::text,

@@ -1,12 +1,18 @@
 """Has a block index follow its table: puts triggers where they are missing, and records states."""
 
+from __future__ import annotations
+
 from pgentity_engine.protocol.errors import Error, InputError, PrivilegeError
 from pgentity_engine.protocol.wire import to_json
-from pgentity_plpython.index.change_log import ChangeLog, oids
-from pgentity_plpython.index.indexed_table import IndexedTable
+from pgentity_plpython.index.change_log import oids
 from pgentity_plpython.models import store
 from pgentity_plpython.sealed import write_as_definer
 from pgentity_plpython.tables import names_of
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from pgentity_plpython.index.change_log import ChangeLog
+    from pgentity_plpython.index.indexed_table import IndexedTable
 
 _FAMILY_FACTS = """
 SELECT pg_has_role(relowner, 'USAGE') AS owned, row_security_active(oid) AS filtered,

@@ -3,13 +3,20 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from typing import Any
 
-from pgentity_engine.protocol.wire import Spool, to_json
-from pgentity_plpython.index.change_log import Member, oids
+from pgentity_engine.protocol.wire import to_json
+from pgentity_plpython.index.change_log import oids
 from pgentity_plpython.sealed import read_as_invoker
-from pgentity_plpython.tables import Column, Table, any_null, records_at_once
+from pgentity_plpython.tables import any_null, records_at_once
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable, Sequence
+    from typing import Any
+
+    from pgentity_engine.protocol.wire import Spool
+    from pgentity_plpython.index.change_log import Member
+    from pgentity_plpython.tables import Column, Table
 
 # Beyond this, reading the whole table is quicker than finding rows by their keys.
 _MOST_LOCATED = 50_000

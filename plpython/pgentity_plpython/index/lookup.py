@@ -1,21 +1,28 @@
 """block_lookup, and block_tables with an index."""
 
-import sys
-from collections.abc import Generator, Iterator
-from typing import Any
+from __future__ import annotations
 
-from pgentity_engine.protocol import operations, requests
+import sys
+
+from pgentity_engine.protocol import operations
 from pgentity_engine.protocol.errors import InputError
 from pgentity_engine.protocol.option_checks import LookupOptions, parse_options
-from pgentity_engine.protocol.requests import Operation, Request, Summary
-from pgentity_engine.protocol.wire import Spool
 from pgentity_plpython.backend.arguments import limit_pairs, limit_text, neighbour_count, optional_number
 from pgentity_plpython.index import queries
 from pgentity_plpython.index.backlog import Backlog
 from pgentity_plpython.index.indexed_table import Copied
 from pgentity_plpython.index.stored_index import StoredIndex
-from pgentity_plpython.session import Reply, Session
 from pgentity_plpython.tables import Table, as_table, records_at_once
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Generator, Iterator
+    from typing import Any
+
+    from pgentity_engine.protocol import requests
+    from pgentity_engine.protocol.requests import Operation, Request, Summary
+    from pgentity_engine.protocol.wire import Spool
+    from pgentity_plpython.session import Reply, Session
 
 # How much deeper each search goes, while the rows that it proposes turn out to be gone or hidden.
 _SCALES = (1, 8, 64)

@@ -1,12 +1,18 @@
 """Brings whatever is looked up into the columns of an index, so that it reads the same in any form."""
 
-from collections.abc import Sequence
+from __future__ import annotations
 
 from pgentity_engine.protocol.errors import InputError
 from pgentity_engine.protocol.wire import to_json
-from pgentity_plpython.index.indexed_table import IndexedTable
-from pgentity_plpython.tables import Column, Table, record_of, record_sql
+from pgentity_plpython.tables import record_of, record_sql
 from pgentity_plpython.tables.rendering import TEXT
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+    from pgentity_plpython.index.indexed_table import IndexedTable
+    from pgentity_plpython.tables import Column, Table
 
 _JSONB = 3802  # The type's fixed OID.
 # Types whose JSON reads otherwise than their text in a table.

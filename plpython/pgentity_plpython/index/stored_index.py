@@ -3,16 +3,21 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator, Sequence
 
 from pgentity_engine.protocol.errors import Error
 from pgentity_engine.protocol.wire import to_json
 from pgentity_plpython import models
-from pgentity_plpython.index.change_log import ChangeLog, Member, oids
+from pgentity_plpython.index.change_log import ChangeLog, oids
 from pgentity_plpython.index.indexed_table import IndexedTable
 from pgentity_plpython.sealed import read_as_definer, write_as_definer
-from pgentity_plpython.session import Session
 from pgentity_plpython.tables import Table
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator, Sequence
+
+    from pgentity_plpython.index.change_log import Member
+    from pgentity_plpython.session import Session
 
 KIND = "block_index"
 #: A look-up reads so many changed rows at little cost.

@@ -1,18 +1,24 @@
 """embed_entities and embed_mentions: a linker's vectors, for use outside it."""
 
-from collections.abc import Iterator
-from typing import Any
+from __future__ import annotations
 
 from pgentity_engine.protocol import operations
 from pgentity_engine.protocol.interval import Interval
-from pgentity_engine.protocol.requests import EntityVectorsRequest
 from pgentity_plpython.embedding.stamps import pgvector_schema
 from pgentity_plpython.embedding.vector_column import build_index
 from pgentity_plpython.linking import links
-from pgentity_plpython.models import Model, versions
-from pgentity_plpython.session import Session
+from pgentity_plpython.models import versions
 from pgentity_plpython.tables import Table
 from pgentity_plpython.tables.target import Target, batch_sql
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+    from typing import Any
+
+    from pgentity_engine.protocol.requests import EntityVectorsRequest
+    from pgentity_plpython.models import Model
+    from pgentity_plpython.session import Session
 
 _VECTOR = "embedding"
 _COLUMNS = ("entity_id", "title", _VECTOR)

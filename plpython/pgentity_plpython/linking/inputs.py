@@ -1,13 +1,18 @@
 """Copies what a linker reads into a spool: its catalogue, texts and labels."""
 
-from typing import Any
+from __future__ import annotations
 
 from pgentity_engine.protocol.errors import InputError
-from pgentity_engine.protocol.requests import Tables
-from pgentity_engine.protocol.wire import Spool
 from pgentity_plpython.backend.arguments import fraction, limit_text, optional_number, whole_number
-from pgentity_plpython.session import Session
 from pgentity_plpython.tables import ROWS_AT_ONCE, Table
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    from pgentity_engine.protocol.requests import Tables
+    from pgentity_engine.protocol.wire import Spool
+    from pgentity_plpython.session import Session
 
 _LARGEST_TOP = 30
 #: Texts can be long, and a backend must stay small.

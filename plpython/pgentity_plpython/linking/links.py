@@ -1,18 +1,25 @@
 """Linking with a linker, and judging it."""
 
-import json
-from collections.abc import Iterable, Iterator
-from typing import Any
+from __future__ import annotations
 
-from pgentity_engine.protocol import operations, requests
+import json
+
+from pgentity_engine.protocol import operations
 from pgentity_engine.protocol.errors import InputError
 from pgentity_engine.protocol.option_checks import options_object
-from pgentity_engine.protocol.requests import Operation, Summary
 from pgentity_plpython import models
 from pgentity_plpython.linking.inputs import check_limits, copy_inputs, copy_text, copy_texts
-from pgentity_plpython.models import Model
-from pgentity_plpython.session import Reply, Session
 from pgentity_plpython.tables import Table
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable, Iterator
+    from typing import Any
+
+    from pgentity_engine.protocol import requests
+    from pgentity_engine.protocol.requests import Operation, Summary
+    from pgentity_plpython.models import Model
+    from pgentity_plpython.session import Reply, Session
 
 KIND = "linker"
 _QUICK_BYTES = 20_000

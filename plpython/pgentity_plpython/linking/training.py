@@ -1,20 +1,27 @@
 """Training a linker, and changing one. Each stores a new version."""
 
-from collections.abc import Iterator
-from typing import Any
+from __future__ import annotations
 
-from pgentity_engine.protocol import operations, requests
+from pgentity_engine.protocol import operations
 from pgentity_engine.protocol.errors import InputError
 from pgentity_engine.protocol.option_checks import options_object
-from pgentity_engine.protocol.requests import Facts, Operation, Request
 from pgentity_engine.protocol.wire import to_json
 from pgentity_plpython import models
 from pgentity_plpython.backend.arguments import fraction
 from pgentity_plpython.linking.inputs import copy_input, copy_inputs
 from pgentity_plpython.linking.links import KIND, linker_name
-from pgentity_plpython.models import Model, store
-from pgentity_plpython.session import Session
+from pgentity_plpython.models import store
 from pgentity_plpython.tables import Table
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+    from typing import Any
+
+    from pgentity_engine.protocol import requests
+    from pgentity_engine.protocol.requests import Facts, Operation, Request
+    from pgentity_plpython.models import Model
+    from pgentity_plpython.session import Session
 
 #: In a summary: the pinned version that this one was made from, by one change or more.
 _FROM_PIN = "changed_from_pin"

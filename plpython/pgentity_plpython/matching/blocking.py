@@ -1,19 +1,24 @@
 """block_tables and dedupe_table: check the arguments, copy the tables into a spool, and ask the engine."""
 
-from collections.abc import Iterator
-from typing import Any
+from __future__ import annotations
 
 from pgentity_engine.protocol import operations
 from pgentity_engine.protocol.errors import InputError
 from pgentity_engine.protocol.methods import is_scored
 from pgentity_engine.protocol.option_checks import options_object
-from pgentity_engine.protocol.requests import MatchRequest
-from pgentity_engine.protocol.wire import Spool
 from pgentity_plpython.backend.arguments import limit_pairs, neighbour_count, optional_number
 from pgentity_plpython.matching.dense import Methods
 from pgentity_plpython.matching.sides import Side, match_request, take_reading, two_sides
-from pgentity_plpython.session import Session
 from pgentity_plpython.tables import Table, as_table
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+    from typing import Any
+
+    from pgentity_engine.protocol.requests import MatchRequest
+    from pgentity_engine.protocol.wire import Spool
+    from pgentity_plpython.session import Session
 
 _QUICK_BYTES = 1 << 20
 _QUICK_PAIRS = 200_000

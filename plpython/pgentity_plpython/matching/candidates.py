@@ -1,16 +1,22 @@
 """block_into and dedupe_into, and the tables of results that pgentity keeps."""
 
-from collections.abc import Iterable, Iterator
-from typing import Any, ClassVar
+from __future__ import annotations
 
 from pgentity_engine.protocol.option_checks import options_object
 from pgentity_plpython import models
 from pgentity_plpython.matching import blocking
 from pgentity_plpython.matching.sides import READING, setting_of
-from pgentity_plpython.session import Session
-from pgentity_plpython.tables import Column, Table, as_table
+from pgentity_plpython.tables import Table, as_table
 from pgentity_plpython.tables.rendering import key_part_sql
 from pgentity_plpython.tables.target import Target, batch_sql, marked
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable, Iterator
+    from typing import Any, ClassVar
+
+    from pgentity_plpython.session import Session
+    from pgentity_plpython.tables import Column
 
 _TYPES = """
 SELECT attname AS name, pg_catalog.format_type(atttypid, atttypmod) AS type,

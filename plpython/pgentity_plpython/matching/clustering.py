@@ -1,17 +1,22 @@
 """cluster_pairs."""
 
-from collections.abc import Iterator
-from typing import Any
+from __future__ import annotations
 
 from pgentity_engine.protocol import operations
 from pgentity_engine.protocol.errors import InputError
-from pgentity_engine.protocol.requests import ClusterRequest, ClusterSummary
 from pgentity_engine.protocol.settings import require_within
 from pgentity_plpython.backend.arguments import fraction
 from pgentity_plpython.matching.candidates import origin
 from pgentity_plpython.matching.pair_tables import PairTable, require_same_table
-from pgentity_plpython.session import Reply, Session
 from pgentity_plpython.tables import Table
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+    from typing import Any
+
+    from pgentity_engine.protocol.requests import ClusterRequest, ClusterSummary
+    from pgentity_plpython.session import Reply, Session
 
 _QUICK_PAIRS = 100_000
 

@@ -1,17 +1,22 @@
 """What the dense methods of blocking need from the backend: stored embedders, and columns of vectors."""
 
-from collections.abc import Iterable
+from __future__ import annotations
 
 from pgentity_engine.protocol.errors import Error, InputError
 from pgentity_engine.protocol.methods import LEXICAL, METHODS, TRAINED, VECTOR
-from pgentity_engine.protocol.requests import StoredEmbedder
 from pgentity_plpython import models
 from pgentity_plpython.embedding import stamps
 from pgentity_plpython.embedding.stamps import same_sql, stamp_of, stamp_sql
-from pgentity_plpython.matching.sides import Side
-from pgentity_plpython.session import Session
-from pgentity_plpython.tables import Column, Table
 from pgentity_plpython.tables.rendering import VECTORS
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+
+    from pgentity_engine.protocol.requests import StoredEmbedder
+    from pgentity_plpython.matching.sides import Side
+    from pgentity_plpython.session import Session
+    from pgentity_plpython.tables import Column, Table
 
 # A vector of no dimensions, in pgvector's binary form.
 _NO_VECTOR = "pg_catalog.decode('00000000', 'hex')"

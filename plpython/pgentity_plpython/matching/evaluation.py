@@ -1,20 +1,27 @@
 """evaluate_blocking and suggest_k: what each k finds, as known matches show it or as the scores suggest."""
 
-from collections.abc import Iterator
+from __future__ import annotations
+
 from itertools import accumulate
-from typing import Any
 
 from pgentity_engine.protocol import operations
 from pgentity_engine.protocol.errors import InputError
 from pgentity_engine.protocol.estimates import estimated_recalls
 from pgentity_engine.protocol.methods import VECTOR
 from pgentity_plpython.backend.arguments import fraction, whole_number
+from pgentity_plpython.backend.reply import as_row
 from pgentity_plpython.matching.blocking import prepare_match
 from pgentity_plpython.matching.dense import Methods
 from pgentity_plpython.matching.pair_tables import PairTable, require_same_table
 from pgentity_plpython.matching.sides import two_sides
-from pgentity_plpython.session import Session, as_row
-from pgentity_plpython.tables import Table
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+    from typing import Any
+
+    from pgentity_plpython.session import Session
+    from pgentity_plpython.tables import Table
 
 _LARGEST_MAX_K, _LEAST_DEPTH = 1000, 50
 

@@ -1,13 +1,20 @@
 """explain_pair."""
 
-from collections.abc import Iterator
-from typing import Any
+from __future__ import annotations
 
 from pgentity_engine.protocol import operations
 from pgentity_engine.protocol.errors import InputError
-from pgentity_engine.protocol.requests import ColumnExplanation
-from pgentity_plpython.matching.sides import Side, match_request, two_sides
-from pgentity_plpython.session import Session, as_row
+from pgentity_plpython.backend.reply import as_row
+from pgentity_plpython.matching.sides import match_request, two_sides
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+    from typing import Any
+
+    from pgentity_engine.protocol.requests import ColumnExplanation
+    from pgentity_plpython.matching.sides import Side
+    from pgentity_plpython.session import Session
 
 _COLUMNS = (
     *("left_column", "right_column", "left_value", "right_value"),

@@ -1,9 +1,14 @@
 """Reads any table or view of pairs: candidates, or known matches."""
 
+from __future__ import annotations
+
 from pgentity_engine.protocol.errors import InputError
 from pgentity_plpython.matching.candidates import origin
-from pgentity_plpython.session import Session
 from pgentity_plpython.tables import Table, any_null
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from pgentity_plpython.session import Session
 
 _WHOLE = ("int2", "int4", "int8")
 _NUMBERS = (*_WHOLE, "float4", "float8", "numeric")

@@ -1,23 +1,30 @@
 """The facts behind `pgentity report`, read as the caller and from one snapshot."""
 
+from __future__ import annotations
+
 import json
-from collections.abc import Iterator
 from itertools import accumulate, zip_longest
-from typing import Any
 
 from pgentity_engine.protocol.errors import InputError
 from pgentity_engine.protocol.estimates import estimated_recalls, expected_match
 from pgentity_engine.protocol.methods import is_scored
-from pgentity_engine.protocol.requests import ColumnExplanation
 from pgentity_engine.protocol.wire import SEPARATOR, to_json
 from pgentity_plpython.matching.candidates import origin
 from pgentity_plpython.matching.clustering import cluster
 from pgentity_plpython.matching.evaluation import recalls
 from pgentity_plpython.matching.explanation import explain
 from pgentity_plpython.matching.pair_tables import PairTable
-from pgentity_plpython.matching.sides import READING, Side, two_sides
-from pgentity_plpython.session import Session
+from pgentity_plpython.matching.sides import READING, two_sides
 from pgentity_plpython.tables import names_of
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+    from typing import Any
+
+    from pgentity_engine.protocol.requests import ColumnExplanation
+    from pgentity_plpython.matching.sides import Side
+    from pgentity_plpython.session import Session
 
 _BINS = 20
 _EXAMPLES = 6

@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any
-
 from pgentity_engine.protocol.errors import InputError
-from pgentity_engine.protocol.requests import MatchRequest, Options, TableDescription
-from pgentity_engine.protocol.wire import Spool
-from pgentity_plpython.session import Session
 from pgentity_plpython.tables import Table, as_table, names_of, records_at_once
 
-#: Gives the columns to read of a table when the user names none, or None for all of them.
-DefaultColumns = Callable[[Table], list[str] | None]
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any
+
+    from pgentity_engine.protocol.requests import MatchRequest, Options, TableDescription
+    from pgentity_engine.protocol.wire import Spool
+    from pgentity_plpython.session import Session
+
+    #: Gives the columns to read of a table when the user names none, or None for all of them.
+    DefaultColumns = Callable[[Table], list[str] | None]
 
 #: The arguments that say how the tables are read.
 READING = ("columns", "right_columns", "key", "right_key", "partition_by", "right_partition_by")

@@ -1,12 +1,18 @@
 """Finds stored models. SQL decides who may use what (sql/01_models.sql), and this words the refusals."""
 
+from __future__ import annotations
+
 import json
-from collections.abc import Iterator
-from typing import Any
 
 from pgentity_engine.protocol.errors import Error, InputError, PrivilegeError
-from pgentity_plpython.session import Session
-from pgentity_plpython.tables import Table
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+    from typing import Any
+
+    from pgentity_plpython.session import Session
+    from pgentity_plpython.tables import Table
 
 
 class _Summary(dict):

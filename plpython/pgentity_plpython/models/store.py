@@ -1,13 +1,19 @@
 """Writes the model store: claims a name, adds and prunes its versions, drops it and grants it."""
 
-from typing import Any
+from __future__ import annotations
 
 from pgentity_engine.protocol.errors import Error, InputError, PrivilegeError
-from pgentity_engine.protocol.requests import Facts
-from pgentity_engine.protocol.wire import ModelHeader, Spool, to_json
+from pgentity_engine.protocol.wire import ModelHeader, to_json
 from pgentity_plpython.models import Model, find, split
 from pgentity_plpython.sealed import write_as_definer
-from pgentity_plpython.session import Session
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    from pgentity_engine.protocol.requests import Facts
+    from pgentity_engine.protocol.wire import Spool
+    from pgentity_plpython.session import Session
 
 _LONGEST_NAME = 200
 #: The newest versions of an embedder or a linker stay, though nothing uses them.

@@ -1,13 +1,19 @@
 """pin_model and roll_back_model, and the choice of a version that keeps vectors comparable."""
 
-from collections.abc import Iterator
-from typing import Any
+from __future__ import annotations
 
 from pgentity_engine.protocol.errors import Error, InputError
 from pgentity_plpython import models
-from pgentity_plpython.models import Model, store
-from pgentity_plpython.session import Session
-from pgentity_plpython.tables import Table
+from pgentity_plpython.models import store
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+    from typing import Any
+
+    from pgentity_plpython.models import Model
+    from pgentity_plpython.session import Session
+    from pgentity_plpython.tables import Table
 
 _COLUMNS = """
 SELECT t.oid, relation, column_name, version, readable,

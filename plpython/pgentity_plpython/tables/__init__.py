@@ -1,15 +1,22 @@
 """Reads a table as the caller: finds its key and columns, and copies its rows into a spool."""
 
+from __future__ import annotations
+
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from typing import Any
 
 from pgentity_engine.protocol.errors import InputError, PrivilegeError
 from pgentity_engine.protocol.interval import Interval
 from pgentity_engine.protocol.settings import require_within
-from pgentity_engine.protocol.wire import SEPARATOR, Spool
-from pgentity_plpython.session import Session
+from pgentity_engine.protocol.wire import SEPARATOR
 from pgentity_plpython.tables.rendering import Renderer
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator, Sequence
+    from typing import Any
+
+    from pgentity_engine.protocol.wire import Spool
+    from pgentity_plpython.session import Session
 
 #: A longer value is read `condensed`.
 LONGEST_VALUE = 4000

@@ -1,8 +1,12 @@
 """SQL that turns a value into text, the same under every DateStyle, TimeZone and locale."""
 
-from typing import Any
+from __future__ import annotations
 
-from pgentity_plpython.session import Session
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    from pgentity_plpython.session import Session
 
 VECTORS = ("vector", "halfvec", "sparsevec")
 # Types with lower OIDs are PostgreSQL's own and never change, so a process looks each up once.

@@ -1,12 +1,18 @@
 """A table that a function makes or refreshes. One that pgentity did not make is never written."""
 
+from __future__ import annotations
+
 import json
-from collections.abc import Sequence
-from typing import Any
 
 from pgentity_engine.protocol.errors import InputError, PrivilegeError
-from pgentity_plpython.session import Session
 from pgentity_plpython.tables import Table, names_of
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+    from typing import Any
+
+    from pgentity_plpython.session import Session
 
 # A comment that starts with this marks the table as ours, and goes on with its origin.
 _MARK = "Kept by pgentity's {}. "
