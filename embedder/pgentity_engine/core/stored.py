@@ -45,6 +45,15 @@ class Stored:
         return cls(description, tensors, version)
 
 
+def flatten(parts: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Joins the names in nested dicts with dots. A layer of PyTorch's own stands for its weights."""
+    flat = {}
+    for name, part in parts.items():
+        part = part.state_dict() if hasattr(part, "state_dict") else part
+        flat.update(flatten(part, f"{prefix}{name}.") if isinstance(part, dict) else {prefix + name: part})
+    return flat
+
+
 def pack_strings(strings: list[str]) -> np.ndarray:
     """Strings as one tensor. PostgreSQL's text cannot hold the NUL that ends each."""
     return np.frombuffer("\0".join([*strings, ""]).encode(), np.uint8)
