@@ -11,16 +11,16 @@ import gazetteer
 from gazetteer import new_job
 from pgentity_engine.core.device import precision
 from pgentity_engine.core.pretrained import model_folder
-from pgentity_engine.linking import sentences
-from pgentity_engine.linking.aliases import Aliases
-from pgentity_engine.linking.encoder import Encoder, Pending, open_encoder
-from pgentity_engine.linking.inputs import read_inputs
-from pgentity_engine.linking.int8 import Int8Linear
-from pgentity_engine.linking.knowledge import Knowledge
-from pgentity_engine.linking.linker import Linker
-from pgentity_engine.linking.profiles import Profiles
-from pgentity_engine.linking.sentences import REACH
-from pgentity_engine.linking.tables import Document
+from pgentity_engine.linking.catalogue.aliases import Aliases
+from pgentity_engine.linking.model import sentences
+from pgentity_engine.linking.model.encoder import Encoder, Pending, open_encoder
+from pgentity_engine.linking.model.int8 import Int8Linear
+from pgentity_engine.linking.model.knowledge import Knowledge
+from pgentity_engine.linking.model.linker import Linker
+from pgentity_engine.linking.model.profiles import Profiles
+from pgentity_engine.linking.model.sentences import REACH
+from pgentity_engine.linking.text.tables import Document
+from pgentity_engine.linking.training.inputs import read_inputs
 from pgentity_engine.protocol.options import LinkerOptions
 from pgentity_engine.protocol.settings import DEFAULT_ENCODER
 

@@ -9,21 +9,21 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pgentity_engine.core.job import Job
-from pgentity_engine.linking.aliases import Aliases
-from pgentity_engine.linking.candidates import MAX_CANDIDATES, CandidateFinder
-from pgentity_engine.linking.catalogue import Graph
-from pgentity_engine.linking.coherence import find_meetings
-from pgentity_engine.linking.evaluation import Slicing, evaluate
-from pgentity_engine.linking.inputs import read_inputs
-from pgentity_engine.linking.mentions import MentionFinder
-from pgentity_engine.linking.names import Names
-from pgentity_engine.linking.passages import MAX_MENTIONS, passages_of
-from pgentity_engine.linking.phrasebook import HELD_OUT_EVERY, phrasebook
-from pgentity_engine.linking.ragged import Ragged
-from pgentity_engine.linking.slices import Slicer, Slices
-from pgentity_engine.linking.spelling import Spellings
-from pgentity_engine.linking.tables import Document, Link, Span
-from pgentity_engine.linking.words import Words, key_of
+from pgentity_engine.linking.catalogue.aliases import Aliases
+from pgentity_engine.linking.catalogue.entities import Graph
+from pgentity_engine.linking.catalogue.names import Names
+from pgentity_engine.linking.catalogue.ragged import Ragged
+from pgentity_engine.linking.catalogue.slices import Slicer, Slices
+from pgentity_engine.linking.evaluation.metrics import Slicing, score_links
+from pgentity_engine.linking.mentions.candidates import MAX_CANDIDATES, CandidateFinder
+from pgentity_engine.linking.mentions.finder import MentionFinder
+from pgentity_engine.linking.mentions.passages import MAX_MENTIONS, passages_of
+from pgentity_engine.linking.mentions.spelling import Spellings
+from pgentity_engine.linking.model.coherence import find_meetings
+from pgentity_engine.linking.text.tables import Document, Link, Span
+from pgentity_engine.linking.text.templates import HELD_OUT_EVERY, phrasebook
+from pgentity_engine.linking.text.words import Words, key_of
+from pgentity_engine.linking.training.inputs import read_inputs
 from pgentity_engine.protocol.options import LinkerOptions
 
 WORDS = st.sampled_from(["a", "b", "ab", "é", "北", "."])
@@ -128,7 +128,7 @@ def test_slices_follow_the_training_counts():
     document = Document("1", "abcdef", [Span(at, at + 1, at) for at in range(6)])
     links = [Link(document, at, at + 1, at, 1.0, 1) for at in (0, 1, 5)]
     slicing = Slicing(np.array([0, 1, 10, 11, 1000, 1001]), Slicer(Slices([], Ragged.blank(6))))
-    scored = evaluate([document], links, slicing)
+    scored = score_links([document], links, slicing)
     assert [(it.slice, it.mentions, it.correct) for it in scored] == [
         ("all", 6, 3),
         ("head", 1, 1),

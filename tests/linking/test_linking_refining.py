@@ -12,20 +12,22 @@ from hypothesis import strategies as st
 import gazetteer
 from gazetteer import columns, new_job
 from pgentity_engine.core.stored import Stored
-from pgentity_engine.linking import changes, training
-from pgentity_engine.linking.aliases import Aliases
-from pgentity_engine.linking.calibration import Calibration
-from pgentity_engine.linking.catalogue import Graph
-from pgentity_engine.linking.guiding import guide
-from pgentity_engine.linking.inputs import read_entries, read_inputs
-from pgentity_engine.linking.lessons import lessons_of
-from pgentity_engine.linking.linker import Linker
-from pgentity_engine.linking.mistakes import bucket_of
-from pgentity_engine.linking.pages import page_labels, with_names
-from pgentity_engine.linking.refinement import refine
-from pgentity_engine.linking.swaps import Rewording, Swapper, reworded
-from pgentity_engine.linking.tables import Document, Problems, Span
-from pgentity_engine.linking.words import Words
+from pgentity_engine.linking.catalogue.aliases import Aliases
+from pgentity_engine.linking.catalogue.entities import Graph
+from pgentity_engine.linking.catalogue.reading import read_entries
+from pgentity_engine.linking.evaluation.mistakes import bucket_of
+from pgentity_engine.linking.model.calibration import Calibration
+from pgentity_engine.linking.model.stored import read_linker, write_linker
+from pgentity_engine.linking.text.tables import Document, Problems, Span
+from pgentity_engine.linking.text.words import Words
+from pgentity_engine.linking.training import changes
+from pgentity_engine.linking.training.augmentation import Rewording, Swapper, reworded
+from pgentity_engine.linking.training.experts import guide
+from pgentity_engine.linking.training.inputs import read_inputs
+from pgentity_engine.linking.training.loop import lessons_of
+from pgentity_engine.linking.training.pages import page_labels, with_names
+from pgentity_engine.linking.training.train import train_linker
+from pgentity_engine.linking.training.weak_labels import refine
 from pgentity_engine.protocol.options import LinkerOptions
 
 MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
@@ -34,7 +36,7 @@ NAMES = st.lists(st.sampled_from(["a", "b", "Cd", "é", "-"]), min_size=1, max_s
 
 def train(tables, job=None, **chosen):
     job, options = job or new_job(), LinkerOptions(**chosen)
-    return training.train(read_inputs(tables, options, job), options, job)[0]
+    return train_linker(read_inputs(tables, options, job), options, job)[0]
 
 
 @pytest.fixture(scope="module")
@@ -57,7 +59,7 @@ def shown(linker, document):
 
 
 def reopened(linker):
-    return Linker.from_stored(Stored.from_bytes(linker.to_stored().to_bytes()), new_job())
+    return read_linker(Stored.from_bytes(write_linker(linker).to_bytes()), new_job())
 
 
 def linked(linker, text):

@@ -10,15 +10,15 @@ import gazetteer
 from gazetteer import columns, new_job
 from pgentity_engine.core.pretrained import model_folder
 from pgentity_engine.core.stored import Stored
-from pgentity_engine.linking import training
-from pgentity_engine.linking.calibration import Calibration, Truth
-from pgentity_engine.linking.encoder import open_encoder
-from pgentity_engine.linking.evaluation import Slicing, evaluate
-from pgentity_engine.linking.inputs import read_inputs
-from pgentity_engine.linking.linker import Linker
-from pgentity_engine.linking.network import Scores
-from pgentity_engine.linking.slices import Slicer
-from pgentity_engine.linking.tables import Document, Span
+from pgentity_engine.linking.catalogue.slices import Slicer
+from pgentity_engine.linking.evaluation.metrics import Slicing, score_links
+from pgentity_engine.linking.model.calibration import Calibration, Truth
+from pgentity_engine.linking.model.encoder import open_encoder
+from pgentity_engine.linking.model.network import Scores
+from pgentity_engine.linking.model.stored import read_linker, write_linker
+from pgentity_engine.linking.text.tables import Document, Span
+from pgentity_engine.linking.training.inputs import read_inputs
+from pgentity_engine.linking.training.train import train_linker
 from pgentity_engine.protocol.errors import Error
 from pgentity_engine.protocol.options import LinkerOptions
 from pgentity_engine.protocol.settings import DEFAULT_ENCODER
@@ -33,7 +33,7 @@ def encoder():
 def train(labels, job=None, order=None, **chosen):
     job, options = job or new_job(), LinkerOptions(**chosen)
     inputs = gazetteer.tables(*gazetteer.labelled(labels, seed=1), order)
-    return training.train(read_inputs(inputs, options, job), options, job)
+    return train_linker(read_inputs(inputs, options, job), options, job)
 
 
 def results(linker):
@@ -44,14 +44,14 @@ def results(linker):
     ]
     links = linker.link([Document(it.id, it.text) for it in documents], spans_given=False)
     slicing = Slicing(linker.knowledge.aliases.entity_mentions, Slicer(linker.knowledge.slices))
-    return {it.slice: it for it in evaluate(documents, links, slicing)}
+    return {it.slice: it for it in score_links(documents, links, slicing)}
 
 
 @pytest.mark.parametrize("model", ["bootleg", "ned_base"])
 def test_labelled_text_teaches_what_the_catalogue_cannot(model):
     linker, summary = train(320, model=model, examples=100, epochs=6)
     assert (summary["labelled_mentions"], summary["calibrated_on"]) == (320, "labelled text")
-    scored = results(Linker.from_stored(Stored.from_bytes(linker.to_stored().to_bytes()), new_job()))
+    scored = results(read_linker(Stored.from_bytes(write_linker(linker).to_bytes()), new_job()))
     assert scored == results(linker)
     assert scored["torso"].mentions == 60 and scored["torso"].f1 > 0.95
 
@@ -69,7 +69,7 @@ def test_labels_that_can_all_be_fitted_do_not_inflate_the_network():
 
 def test_row_order_does_not_change_the_model_and_the_seed_does():
     first, shuffled, reseeded = (
-        train(10, order=order, examples=40, epochs=1, seed=seed)[0].to_stored().to_bytes()
+        write_linker(train(10, order=order, examples=40, epochs=1, seed=seed)[0]).to_bytes()
         for order, seed in ((None, 0), (5, 0), (None, 1))
     )
     assert first == shuffled != reseeded
@@ -96,7 +96,7 @@ def test_any_titles_and_descriptions_can_be_trained_on(texts):
     titles = ["Lyon", "-", "{name} {}", *filter(str.strip, texts)]
     entities = {"id": list(map(str, range(len(titles)))), "title": titles, "description": titles[::-1]}
     options, job = LinkerOptions(examples=60, epochs=1), new_job()
-    linker, _ = training.train(read_inputs({"entities": entities}, options, job), options, job)
+    linker, _ = train_linker(read_inputs({"entities": entities}, options, job), options, job)
     links = list(linker.link([Document("1", " and ".join(titles))], spans_given=False, min_score=0))
     assert links[0].start == 0 and all(0 <= link.score <= 1 for link in links)
 
@@ -108,7 +108,7 @@ def test_unmarked_names_are_counterexamples_only_where_labels_are_complete(compl
     mentions = columns("document_id start_pos length entity_id", [(it, 14, 4, "lyon") for it in range(40)])
     options, job = LinkerOptions(examples=100, epochs=20, complete_labels=complete), new_job()
     inputs = read_inputs({"entities": entities, "documents": documents, "mentions": mentions}, options, job)
-    links = training.train(inputs, options, job)[0].link(
+    links = train_linker(inputs, options, job)[0].link(
         [Document("1", documents["text"][0])], spans_given=False
     )
     assert [link.entity for link in links] == ([0] if complete else [0, 1])
@@ -133,12 +133,12 @@ def test_another_encoder_serves_until_its_weights_change(tmp_path):
     (link,) = linker.link([Document("1", "We flew to Lyon.")], spans_given=False, min_score=0)
     assert (linker.encoder.width, linker.knowledge.catalogue.ids[link.entity]) == (16, "lyon")
 
-    stored = linker.to_stored()
+    stored = write_linker(linker)
     stored.description["options"]["encoder"] = str(tmp_path / "second")
     with pytest.raises(Error, match="has changed since"):
-        Linker.from_stored(stored, job)
+        read_linker(stored, job)
     with pytest.raises(Error, match="is not allowed"):
-        Linker.from_stored(stored, new_job())
+        read_linker(stored, new_job())
     with pytest.raises(Error, match="the encoder has 2"):
         train(0, job, encoder=str(tmp_path / "first"), layers=3)
 

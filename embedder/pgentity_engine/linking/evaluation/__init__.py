@@ -1,0 +1,1 @@
+"""Compares a linker's links with labels. Start at `evaluate`."""

@@ -1,0 +1,1 @@
+"""Mention detection and candidate generation. It needs no PyTorch."""

@@ -1,0 +1,1 @@
+"""The encoder, the features and the network that choose among candidates. Start at `linker`."""

@@ -1,0 +1,300 @@
+"""Bootleg's network, and the baseline that the paper compares it with."""
+
+from typing import NamedTuple, TypeVar
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from pgentity_engine.linking.mentions.candidates import MAX_CANDIDATES
+from pgentity_engine.linking.mentions.finder import SHAPE_FEATURES, SIGHTING_FEATURES
+from pgentity_engine.linking.model.batches import COMPANY, FEATURES, TILE, Batch, Entities
+from pgentity_engine.linking.model.coherence import CLOSENESSES
+from pgentity_engine.linking.model.features import USAGE_FEATURES
+from pgentity_engine.linking.model.sentences import REACH
+from pgentity_engine.protocol.options import LinkerOptions
+
+Layer = TypeVar("Layer", nn.Embedding, nn.EmbeddingBag, nn.Linear)
+
+WIDTH = 64
+_HEADS = 2
+_GRAPH_WIDTH = 24
+_EXPERT_WIDTH = 16
+_ROUNDS = 2
+#: The logit that pads a mention's candidates.
+IMPOSSIBLE = -1e4
+#: The share of training passages that are shown nothing learned from other labels, as a new subject would be.
+_UNFAMILIAR = 0.5
+#: Noise added to the encoder's vectors in training. Without plenty, made-up sentences are learned by heart.
+_NOISE, _MADE_UP_NOISE = 0.5, 1.5
+
+
+class Sizes(NamedTuple):
+    words: int
+    tokens: int
+    entities: int
+    kinds: int
+    types: int
+    relations: int
+    slices: int = 0
+
+
+class Scores(NamedTuple):
+    #: For each mention, a logit for each of its candidates, padded to MAX_CANDIDATES.
+    choices: Tensor
+    #: For each mention, the logit that it means any of them: if it was found, and if the caller marked it.
+    gates: Tensor
+
+
+class Views(NamedTuple):
+    #: For each candidate.
+    states: Tensor
+    #: For each mention.
+    spans: Tensor
+    shapes: Tensor
+
+
+class Network(nn.Module):
+    """What both models have: a vector for each mention, entity embeddings, and a way to abstain."""
+
+    def __init__(self, sizes: Sizes, options: LinkerOptions) -> None:
+        super().__init__()
+        self.options = options
+        #: Whether it is told which texts are made up, so that their habits do not mislead it on real ones.
+        self.tells_origin = False
+        self.word = nn.Linear(sizes.words, WIDTH)
+        self.span = nn.Linear(5 * WIDTH, WIDTH)
+        self.shape = nn.Linear(SHAPE_FEATURES + SIGHTING_FEATURES + 1, WIDTH)
+        self.entity = _small(nn.Embedding(sizes.entities, WIDTH, padding_idx=0))
+        self.gate = _mlp(3 * WIDTH, WIDTH, 2)
+        self.drop = nn.Dropout(0.3)
+        # The rest of the network starts the same with slices as without.
+        with torch.random.fork_rng(devices=[]):
+            self.experts = Experts(sizes.slices) if sizes.slices else None
+
+    def forward(self, batch: Batch) -> Scores:
+        rounds, views = self.reason(batch, False)
+        return self.experts(batch, rounds[-1], views)[0] if self.experts else rounds[-1]
+
+    def reason(self, batch: Batch, made_up: bool) -> tuple[list[Scores], Views]:
+        """The scores after each round, before any expert has a say, and what they rest on."""
+        raise NotImplementedError
+
+    def learned(self, entities: Entities) -> Tensor:
+        """What it starts from for each entity as a candidate."""
+        return self.entity(entities.embeddings)
+
+    def _mentions(self, batch: Batch, familiar: Tensor, made_up: bool) -> tuple[Tensor, Tensor, Tensor]:
+        """The words around each mention, a summary of them, and how the mention is written."""
+        words = batch.words.float()
+        if self.training:
+            words = words + (_MADE_UP_NOISE if made_up else _NOISE) * torch.randn_like(words)
+        phrases = _gather(self.drop(self.word(words)), batch.phrases)
+        edges = phrases[:, REACH - 2 : REACH + 2].flatten(1)
+        spans = self.drop(self.span(torch.cat([edges, phrases.mean(1)], 1)))
+        origin = torch.full_like(familiar, made_up and self.tells_origin)
+        return phrases, spans, self.shape(torch.cat([batch.shapes, batch.sightings * familiar, origin], 1))
+
+    def _scores(self, batch: Batch, logits: Tensor, states: Tensor, spans: Tensor, shapes: Tensor) -> Scores:
+        choices = logits.new_full((len(spans), MAX_CANDIDATES), IMPOSSIBLE)
+        choices = choices.index_put((batch.owners, batch.places), logits)
+        expected = _sum_by(states * _chances(batch, choices), batch.owners, len(spans))
+        return Scores(choices, self.gate(torch.cat([expected, spans, shapes], 1)))
+
+
+class NedBase(Network):
+    """Scores a candidate by the dot product of its embedding with the mention's vector."""
+
+    def reason(self, batch: Batch, made_up: bool) -> tuple[list[Scores], Views]:
+        _, spans, shapes = self._mentions(batch, torch.ones_like(batch.shapes[:, :1]), made_up)
+        entities = self.entity(batch.distinct.embeddings[batch.entities])
+        # It cannot compare spellings, so it falls back on similar names only where no alias matches.
+        logits = (entities * spans[batch.owners]).sum(1) + 20.0 * batch.exact
+        return [self._scores(batch, logits, entities, spans, shapes)], Views(entities, spans, shapes)
+
+
+class Bootleg(Network):
+    """Scores each candidate from its own sentence, and then twice more in the light of the other mentions."""
+
+    def __init__(self, sizes: Sizes, options: LinkerOptions) -> None:
+        super().__init__(sizes, options)
+        self.kind = _small(nn.Embedding(sizes.kinds, WIDTH))
+        self.types = _small(nn.EmbeddingBag(sizes.types, WIDTH, include_last_offset=True))
+        self.relations = _small(nn.EmbeddingBag(sizes.relations, WIDTH, include_last_offset=True))
+        self.text = nn.Linear(sizes.tokens, WIDTH, bias=False)
+        self.features = nn.Linear(FEATURES + USAGE_FEATURES, WIDTH)
+        self.phrase = _Attention(2 * REACH)
+        self.local = _mlp(3 * WIDTH, 2 * WIDTH, WIDTH)
+        self.cooccurrence = _Attention(2 * COMPANY)
+        self.graph = _GraphEvidence(sizes.relations)
+        self.rounds = nn.ModuleList(
+            _mlp(2 * WIDTH + 2 * _GRAPH_WIDTH, 2 * WIDTH, WIDTH) for _ in range(_ROUNDS)
+        )
+        self.scorer = _mlp(WIDTH, WIDTH, 1)
+        self.direct = nn.Linear(FEATURES + USAGE_FEATURES, 1)
+        nn.init.zeros_(self.direct.weight)
+
+    def reason(self, batch: Batch, made_up: bool) -> tuple[list[Scores], Views]:
+        familiar = self._coin(batch, 1 - _UNFAMILIAR) * (not made_up)
+        # Half of training ignores which spans were marked, as linking without spans must.
+        marked = batch.given[:, None] * self._coin(batch, 0.5)
+        phrases, spans, shapes = self._mentions(batch, familiar, made_up)
+        features = torch.cat([batch.features, batch.usage * familiar[batch.owners]], 1)
+        payloads = self._payloads(batch, familiar)
+        states = self.features(features) + payloads
+        states = states + self.drop(self.phrase(batch, states, phrases, _padding(batch.phrases)))
+        span, shape = spans.index_select(0, batch.owners), shapes.index_select(0, batch.owners)
+        states = states + self.local(torch.cat([states, span + shape, span * payloads], 1))
+        prior = self.direct(features)
+
+        rounds = [self._scores(batch, (prior + self.scorer(states))[:, 0], states, spans, shapes)]
+        for update in self.rounds:
+            found, given = rounds[-1].gates.detach().sigmoid().split(1, 1)
+            real, chances = torch.lerp(found, given, marked), _chances(batch, rounds[-1].choices)
+            others = _gather(_sum_by(states * chances, batch.owners, len(spans)), batch.company)
+            weights = _padding(batch.company) + _gather(real, batch.company)[..., 0].clamp(min=1e-3).log()
+            states = states + self.drop(self.cooccurrence(batch, states, others, weights))
+            graph = self.graph(batch, chances, real)
+            # A name tends to mean one thing throughout a text, so its mentions pool their evidence.
+            pooled = [_pool(states, batch.senses, "mean"), _pool(graph, batch.senses, "amax")]
+            states = states + update(torch.cat([states, graph, *pooled], 1))
+            rounds.append(self._scores(batch, (prior + self.scorer(states))[:, 0], states, spans, shapes))
+        return rounds, Views(states, spans, shapes)
+
+    def _coin(self, batch: Batch, chance: float) -> Tensor:
+        """For each mention 1, or in training 1 by chance, tossed once for its whole passage."""
+        ones = torch.ones_like(batch.shapes[:, :1])
+        return torch.bernoulli(chance * ones)[batch.passages] if self.training else ones
+
+    def learned(self, entities: Entities) -> Tensor:
+        return self._general(entities) + super().learned(entities)
+
+    def _general(self, entities: Entities) -> Tensor:
+        """The part that holds for entities that training never saw."""
+        general = functional.dropout1d(self.text(entities.texts.float()), 0.5, self.training)
+        if self.options.types:
+            general = general + self.kind(entities.kinds) + self.types(*entities.types)
+        return general + self.relations(*entities.relations)
+
+    def _payloads(self, batch: Batch, familiar: Tensor) -> Tensor:
+        general, rows = self._general(batch.distinct), batch.distinct.embeddings[batch.entities]
+        if self.training and self.options.masking:
+            # The rarer an entity, the more often its embedding is hidden: always, if no other text has it.
+            hidden = 0.95 * batch.documents.float() ** -0.32
+            rows = rows * (torch.rand_like(hidden) > hidden) * familiar[batch.owners, 0].long()
+        return self.drop(general.index_select(0, batch.entities) + self.entity(rows))
+
+
+class Experts(nn.Module):
+    """A small network for each slice, which adjusts the scores of what lies in that slice.
+
+    New text comes with no slices, so an indicator learns to tell which mentions would be in them (Chen et
+    al., NeurIPS 2019). A slice's own entities are known to be in it.
+    """
+
+    def __init__(self, count: int) -> None:
+        super().__init__()
+        self.norm = nn.LayerNorm(3 * WIDTH)
+        self.indicator = nn.Linear(3 * WIDTH, count)
+        self.hidden = nn.Linear(3 * WIDTH + 1, count * _EXPERT_WIDTH)
+        self.member = nn.Parameter(torch.zeros(count, _EXPERT_WIDTH))
+        # Until they are trained, they change nothing.
+        self.output = nn.Parameter(torch.zeros(count, _EXPERT_WIDTH, 3))
+
+    def forward(self, batch: Batch, scores: Scores, views: Views) -> tuple[Scores, Tensor]:
+        """The adjusted scores, and for each mention the logit that it is in each slice."""
+        chances, count = _chances(batch, scores.choices), len(views.spans)
+        seen = self.norm(torch.cat([views.states, torch.cat(views[1:], 1)[batch.owners]], 1))
+        indicators = self.indicator(_sum_by(seen * chances, batch.owners, count))
+        members = batch.members[batch.entities]
+        hidden = self.hidden(torch.cat([seen, chances], 1)).view(*members.shape, _EXPERT_WIDTH)
+        hidden = functional.relu(hidden + members[..., None] * self.member)
+        heeded = torch.maximum(members, indicators.detach().sigmoid()[batch.owners])
+        shifts = torch.einsum("cs,csh,sho->co", heeded, hidden, self.output)
+        choices = scores.choices.index_put((batch.owners, batch.places), shifts[:, 0], accumulate=True)
+        return Scores(
+            choices, scores.gates + _sum_by(shifts[:, 1:] * chances, batch.owners, count)
+        ), indicators
+
+
+class _Attention(nn.Module):
+    """Each candidate attends to a fixed number of vectors that belong to its mention."""
+
+    def __init__(self, slots: int) -> None:
+        super().__init__()
+        self.query = nn.Sequential(nn.LayerNorm(WIDTH), nn.Linear(WIDTH, WIDTH))
+        self.positions = nn.Parameter(0.1 * torch.randn(slots, WIDTH))
+        self.output = _small(nn.Linear(WIDTH, WIDTH))
+
+    def forward(self, batch: Batch, states: Tensor, memory: Tensor, bias: Tensor) -> Tensor:
+        tiles = len(batch.tiles)
+        queries = states.new_zeros(tiles * TILE, WIDTH).index_copy(0, batch.seats, self.query(states))
+        keys = (memory + self.positions).index_select(0, batch.tiles)
+        queries, keys = (
+            it.view(tiles, -1, _HEADS, WIDTH // _HEADS).transpose(1, 2) for it in (queries, keys)
+        )
+        mixed = functional.scaled_dot_product_attention(queries, keys, keys, bias[batch.tiles, None, None])
+        return self.output(mixed.transpose(1, 2).reshape(-1, WIDTH).index_select(0, batch.seats))
+
+
+class _GraphEvidence(nn.Module):
+    """Weighs what other mentions are believed to mean, at each hub that a candidate reaches."""
+
+    def __init__(self, relations: int) -> None:
+        super().__init__()
+        self.relation = _small(nn.Embedding(relations, _GRAPH_WIDTH))
+        self.support = nn.Linear(4 * CLOSENESSES + 2, _GRAPH_WIDTH)
+        self.output = nn.Linear(_GRAPH_WIDTH, _GRAPH_WIDTH)
+
+    def forward(self, batch: Batch, chances: Tensor, real: Tensor) -> Tensor:
+        candidates, visits, relations, hub_sizes, receivers, senders, closeness = batch.meetings
+        # The square root lets two unlikely candidates find each other.
+        beliefs = (torch.cat([chances, chances**0.3], 1) * real[batch.owners])[candidates]
+        itself = (relations == 0)[:, None]
+        sent = _sum_by(torch.cat([beliefs * itself, beliefs * ~itself], 1), visits, len(visits)).clamp(max=1)
+        received = _sum_by((sent[senders, :, None] * closeness[:, None]).flatten(1), receivers, len(visits))
+        support = torch.cat([torch.log1p(8 * received[visits]), 2 * hub_sizes[:, None], itself], 1)
+        reaches = self.output(functional.relu(self.support(support) + self.relation(relations)))
+        strongest = reaches.new_zeros(len(chances), _GRAPH_WIDTH)
+        return strongest.scatter_reduce(0, candidates[:, None].expand_as(reaches), reaches, "amax")
+
+
+def build_network(sizes: Sizes, options: LinkerOptions) -> Network:
+    return {"bootleg": Bootleg, "ned_base": NedBase}[options.model](sizes, options)
+
+
+def _mlp(inputs: int, hidden: int, outputs: int) -> nn.Module:
+    return nn.Sequential(nn.Linear(inputs, hidden), nn.ReLU(), nn.Linear(hidden, outputs))
+
+
+def _small(layer: Layer) -> Layer:
+    layer.weight.data.normal_(std=0.01)
+    return layer
+
+
+def _chances(batch: Batch, choices: Tensor) -> Tensor:
+    return choices.detach().softmax(1)[batch.owners, batch.places, None]
+
+
+def _gather(vectors: Tensor, indices: Tensor) -> Tensor:
+    """Rows by index, with zeros for -1."""
+    padded = functional.pad(vectors, (0, 0, 1, 0))
+    return padded.index_select(0, indices.flatten() + 1).view(*indices.shape, -1)
+
+
+def _padding(indices: Tensor) -> Tensor:
+    return (indices < 0) * -30.0
+
+
+def _sum_by(values: Tensor, groups: Tensor, count: int) -> Tensor:
+    return values.new_zeros(count, values.shape[1]).index_add(0, groups, values)
+
+
+def _pool(values: Tensor, groups: Tensor, how: str) -> Tensor:
+    """Gives each row the mean or the maximum of its group."""
+    spread = groups[:, None].expand_as(values)
+    return (
+        torch.zeros_like(values)
+        .scatter_reduce(0, spread, values, how, include_self=False)
+        .index_select(0, groups)
+    )

@@ -1,0 +1,1 @@
+"""Words, labelled documents and the user's tables. Nothing here knows of a catalogue."""

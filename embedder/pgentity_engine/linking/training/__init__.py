@@ -1,0 +1,1 @@
+"""Makes a linker, and new versions of one. Start at `train`."""
