@@ -5,7 +5,7 @@ As a program, it compiles them all into the folder that NUMBA_CACHE_DIR names.
 
 from pgentity_engine import clustering
 from pgentity_engine.embedders import spelling as spelling_vectors
-from pgentity_engine.linking import spelling as near_spellings
+from pgentity_engine.linking.mentions import spelling as near_spellings
 from pgentity_engine.matching import operations as matching
 from pgentity_engine.matching.index import operations as lookups
 
