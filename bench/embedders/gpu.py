@@ -14,10 +14,11 @@ import torch
 
 from pgentity_engine.core.device import why_not_cuda
 from pgentity_engine.core.job import Job
-from pgentity_engine.embedders.embedder import Embedder, fit, sample_records
+from pgentity_engine.embedders.embedder import fit, read_embedder, sample_records
 from pgentity_engine.matching.retrieval.vector_search import SearchOptions, VectorIndex
 from pgentity_engine.matching.retrieval.vector_search.exact import TorchSearch, choose_search
-from pgentity_engine.protocol.options import METHODS, Recipe
+from pgentity_engine.protocol.options import Recipe
+from pgentity_engine.protocol.methods import TRAINED
 
 K = 10
 
@@ -41,7 +42,7 @@ def run(device: str, method: str, left: list[str], right: list[str]) -> None:
     job.settings["device"] = device
     search = choose_search(job)
     started = perf_counter()
-    embedder = Embedder(fit(method, recipe, sample_records(left + right, recipe), job), job)
+    embedder = read_embedder(fit(method, recipe, sample_records(left + right, recipe), job), job)
     report(f"train {method}", device, started)
     started = perf_counter()
     queries, vectors = embedder.embed(left, job), embedder.embed(right, job)
@@ -59,7 +60,7 @@ def run(device: str, method: str, left: list[str], right: list[str]) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--rows", type=int, default=100_000)
-    parser.add_argument("--method", choices=METHODS, default="autoencoder")
+    parser.add_argument("--method", choices=TRAINED, default="autoencoder")
     given = parser.parse_args()
     fault = why_not_cuda()
     print(f"Only the CPU is measured: {fault}" if fault else torch.cuda.get_device_name())

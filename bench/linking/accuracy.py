@@ -16,8 +16,8 @@ from typing import Any
 import psycopg
 
 from bench import harness
-from bench import linking_data as data
 from bench.harness import print_header, print_row
+from bench.linking import data
 from bench.linking.data import Link
 from pgentity.server import Server
 from pgentity_engine.core.job import Job

@@ -6,9 +6,9 @@ from collections import Counter
 import psycopg
 
 from bench import harness
-from bench import linking_data as data
 from bench.harness import print_header, print_row
 from bench.linking import accuracy as linking
+from bench.linking import data
 from pgentity.server import Server
 
 #: The slices to choose from: each type, and the entities that have a more popular namesake.

@@ -7,8 +7,8 @@ import psutil
 import psycopg
 
 from bench import harness
-from bench import linking_data as data
 from bench.harness import print_header, print_row
+from bench.linking import data
 from pgentity.server import Server
 
 COPIES, ADDED = 7, 1000

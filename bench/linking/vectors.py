@@ -7,8 +7,8 @@ import psycopg
 from sklearn.metrics import roc_auc_score
 
 from bench import harness
-from bench import linking_data as data
 from bench.harness import print_header, print_row
+from bench.linking import data
 
 _SAMPLE = 500
 _SPANS = "'texts', 'text', 'places', mentions => 'texts_mentions', min_score => 0"

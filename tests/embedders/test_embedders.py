@@ -11,7 +11,7 @@ from pgentity_engine.core.device import PRECISION_VARIABLE
 from pgentity_engine.core.pretrained import model_folder
 from pgentity_engine.core.stored import Stored
 from pgentity_engine.embedders import spelling, subwords
-from pgentity_engine.embedders.embedder import Embedder, fit, sample_records
+from pgentity_engine.embedders.embedder import fit, read_embedder, sample_records
 from pgentity_engine.embedders.tuples import Tuples, split_words
 from pgentity_engine.protocol.errors import Error, InputError
 from pgentity_engine.protocol.options import Recipe, parse_recipe
@@ -29,7 +29,7 @@ def train(method, job=JOB, rows=LEFT + RIGHT, **options):
 
 
 def quality(stored, job=JOB):
-    embedder = Embedder(Stored.from_bytes(stored.to_bytes()), job)
+    embedder = read_embedder(Stored.from_bytes(stored.to_bytes()), job)
     return recall(embedder.embed(LEFT, job), embedder.embed(RIGHT, job), 5)
 
 
@@ -56,7 +56,7 @@ def test_sbert_is_fine_tuned_only_when_asked():
     (stage,) = tuned.description["summary"]["training"]
     assert stage["loss"] < stage["first_loss"]
     assert len(plain.to_bytes()) < 100_000
-    before, after = (Embedder(it, JOB).embed(LEFT[:40] + RIGHT[:40], JOB) for it in (plain, tuned))
+    before, after = (read_embedder(it, JOB).embed(LEFT[:40] + RIGHT[:40], JOB) for it in (plain, tuned))
     assert np.abs(before - after).max() > 0.005
     assert recall(before[:40], before[40:], 1) > 0.8
     assert recall(after[:40], after[40:], 1) > 0.8
@@ -72,7 +72,7 @@ def test_sbert_trains_a_16_bit_checkpoint_as_it_does_the_same_weights_in_32(tmp_
     narrow, wide = (train("sbert", job, model=it, max_steps=3) for it in job.settings["allowed_models"])
     (stage,) = narrow.description["summary"]["training"]
     assert stage["loss"] < stage["first_loss"]
-    assert np.array_equal(*(Embedder(it, job).embed(LEFT[:5], job) for it in (narrow, wide)))
+    assert np.array_equal(*(read_embedder(it, job).embed(LEFT[:5], job) for it in (narrow, wide)))
 
 
 @pytest.mark.parametrize(("method", "lstms"), [("seq2seq", 2), ("ctt", 1)])
@@ -96,14 +96,16 @@ def test_sif_weighs_common_words_down_and_the_average_does_not():
     rows = [f"{record} limited holding company international group" for record in LEFT]
     strangers = {}
     for aggregator in ("sif", "average"):
-        vectors = Embedder(train("sif", rows=rows, aggregator=aggregator), JOB).embed(rows, JOB)
+        vectors = read_embedder(train("sif", rows=rows, aggregator=aggregator), JOB).embed(rows, JOB)
         strangers[aggregator] = (vectors @ vectors.T).mean()
     assert strangers["sif"] < 0.05 < 0.3 < strangers["average"]
 
 
 @pytest.mark.parametrize(("method", "sensitive"), [("autoencoder", False), ("seq2seq", True)])
 def test_only_sequence_models_see_word_order(method, sensitive):
-    one, other = Embedder(train(method, max_steps=5, **SMALL), JOB).embed(["red big fox", "fox big red"], JOB)
+    one, other = read_embedder(train(method, max_steps=5, **SMALL), JOB).embed(
+        ["red big fox", "fox big red"], JOB
+    )
     assert (np.abs(one - other).max() > 1e-3) == sensitive
 
 
@@ -144,7 +146,7 @@ def test_a_large_table_is_sampled_evenly_in_any_order():
 
 @pytest.fixture(scope="module")
 def embedder():
-    return Embedder(train("autoencoder", max_steps=5), JOB)
+    return read_embedder(train("autoencoder", max_steps=5), JOB)
 
 
 @given(st.lists(st.text(max_size=30), min_size=1, max_size=5))
@@ -212,11 +214,11 @@ def test_word_vectors_block_without_help_from_spelling(vector_files, source):
 def test_a_vec_file_brings_synonyms_together_and_must_not_change(vector_files):
     folder, _, job = vector_files
     stored = train("sif", job, word_vectors="own.vec", spelling=0.2)
-    sofa, couch, table = Embedder(stored, job).embed(["sofa", "couch", "table"], job)
+    sofa, couch, table = read_embedder(stored, job).embed(["sofa", "couch", "table"], job)
     assert sofa @ couch > 0.7 > 0.3 > sofa @ table
     (folder / "own.vec").write_text("1 2\nsofa 0 1\n")
     with pytest.raises(Error, match="has changed"):
-        Embedder(stored, job)
+        read_embedder(stored, job)
 
 
 @pytest.mark.parametrize("name", ["bad.bin", "bad.vec"])

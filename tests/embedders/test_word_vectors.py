@@ -12,7 +12,7 @@ from tokenizers import Tokenizer, models
 
 from catalogues import one_thread
 from pgentity_engine.core.stored import Stored
-from pgentity_engine.embedders.embedder import Embedder, fit
+from pgentity_engine.embedders.embedder import fit, read_embedder
 from pgentity_engine.embedders.tuples import split_words, split_written
 from pgentity_engine.embedders.vector_files import require_whole_bin
 from pgentity_engine.protocol.errors import Error
@@ -47,7 +47,7 @@ def assert_embedded_as(path, texts, expected):
     stored, job = train(path)
     rotated = np.array(expected) @ stored.tensors["rotation"]
     rotated /= np.linalg.norm(rotated, axis=1, keepdims=True)
-    assert Embedder(stored, job).embed(texts, job) == pytest.approx(rotated, abs=1e-5)
+    assert read_embedder(stored, job).embed(texts, job) == pytest.approx(rotated, abs=1e-5)
 
 
 @pytest.fixture
@@ -95,7 +95,7 @@ def test_a_models_tokens_are_found_in_the_scripts_that_it_has(tmp_path):
 def test_an_embedder_that_was_trained_on_folded_words_keeps_its_vectors(vec):
     stored, job = train(vec, spelling=0.5)
     del stored.tensors["as_written"]
-    vectors = Embedder(stored, job).embed(["Москва", "café", "Berlin naïve"], job)
+    vectors = read_embedder(stored, job).embed(["Москва", "café", "Berlin naïve"], job)
     from_the_first_release = [[0.5164, 0.1291, 0.1291], [0.0, 0.0, 0.0], [0.2126, -0.3943, -0.0562]]
     assert vectors[:, :3] == pytest.approx(np.array(from_the_first_release), abs=1e-4)
 
@@ -128,7 +128,7 @@ def test_a_file_that_is_cut_after_training_is_never_loaded(model, tmp_path, monk
     path.write_bytes(path.read_bytes()[:95])
     monkeypatch.delattr(fasttext, "load_model")
     with pytest.raises(Error, match="has changed"):
-        Embedder(stored, job)
+        read_embedder(stored, job)
 
 
 @pytest.mark.parametrize(("lost", "message"), [(8, "in its last line"), (60, "8 words, and it has 7")])

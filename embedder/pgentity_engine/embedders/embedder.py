@@ -1,8 +1,9 @@
-"""`fit` trains any method to a stored model, and `Embedder` turns records into vectors with one."""
+"""`fit` trains any method to a stored model, and `read_embedder` opens one to turn records into vectors."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import asdict
+from dataclasses import dataclass
 from hashlib import blake2b
+from typing import Any
 
 import numpy as np
 import torch
@@ -12,9 +13,9 @@ from torch.nn.functional import normalize
 from pgentity_engine.core.device import choose_device, fast_dtype
 from pgentity_engine.core.job import Job
 from pgentity_engine.core.pretrained import require_allowed
-from pgentity_engine.core.stored import Stored, pack_strings
+from pgentity_engine.core.stored import Stored, flatten, pack_strings
 from pgentity_engine.embedders import methods
-from pgentity_engine.embedders.encoders import Average
+from pgentity_engine.embedders.encoders import Attentive, Average, FeedForward, Recurrent
 from pgentity_engine.embedders.fingerprints import require_unchanged
 from pgentity_engine.embedders.lexicon import Lexicon, Tensors, learn_pieces, learn_words
 from pgentity_engine.embedders.training import train
@@ -26,7 +27,32 @@ from pgentity_engine.protocol.wire import SEPARATOR
 READ_ROWS = 512
 # Long records fill the sample sooner, which bounds the cost of training.
 _SAMPLE_CHARACTERS_A_ROW = 300
-_WEIGHT = "network."
+#: The options that a stored embedder holds, as the user writes them.
+_OPTIONS = """seed sample_rows max_steps dimensions word_vectors spelling geometry aggregator classifier model
+    fine_tune"""
+
+
+@dataclass
+class Embedder:
+    read: Callable[[list[str]], Tuples]
+    network: nn.Sequential
+    dimensions: int
+
+    @torch.no_grad()
+    def embed(self, records: Sequence[str], job: Job) -> np.ndarray:
+        """A unit vector for each record, or zeros for one without words."""
+        choose_device(job)
+        batch_rows = READ_ROWS if isinstance(self.network[0], Average) else 64
+        vectors = np.zeros((len(records), self.dimensions), np.float32)
+        for first in range(0, len(records), READ_ROWS):
+            tuples = self.read(list(records[first : first + READ_ROWS]))
+            # Tuples of like length need the least padding.
+            order = np.argsort(tuples.lengths, kind="stable")[np.count_nonzero(tuples.lengths == 0) :]
+            for start in range(0, len(order), batch_rows):
+                rows = order[start : start + batch_rows]
+                vectors[first + rows] = normalize(self.network(tuples.take(rows))).cpu().numpy()
+                job.progress("embedding rows", first + start + len(rows), len(records))
+        return vectors
 
 
 def fit(method: str, recipe: Recipe, sample: list[str], job: Job) -> Stored:
@@ -41,7 +67,6 @@ def fit(method: str, recipe: Recipe, sample: list[str], job: Job) -> Stored:
 
     torch.manual_seed(recipe.seed)
     read, network = _assemble(method, recipe, tensors, device, job)
-    fixed = {name for name, weight in network.named_parameters() if not weight.requires_grad}
     if isinstance(network[0], Average) and fast_dtype(device) == torch.bfloat16:
         # In bfloat16, steps on averages are so short that more threads only wait for each other.
         torch.set_num_threads(1)
@@ -49,15 +74,10 @@ def fit(method: str, recipe: Recipe, sample: list[str], job: Job) -> Stored:
     # Again, so that the first stage of `hybrid` is `autoencoder` to the last bit.
     torch.manual_seed(recipe.seed + 1)
     trained = [train(task, tuples, recipe, job) for task in methods.stages(method, recipe, network, tuples)]
-    # A pretrained model that no step changed is not worth a copy.
-    if method != "sbert" or trained[0]["steps"]:
-        for name, weight in network.state_dict().items():
-            if name not in fixed:
-                tensors[_WEIGHT + name] = weight.half().cpu().numpy()
     with torch.no_grad():
         dimensions = network(tuples.take(np.arange(1))).shape[1]
     summary = {"method": method, "dimensions": dimensions, "sample_rows": len(sample), "training": trained}
-    return Stored({"recipe": asdict(recipe), "summary": summary}, tensors, format=1)
+    return write_embedder(recipe, summary, tensors, network)
 
 
 def sample_records(records: Iterable[str], recipe: Recipe) -> list[str]:
@@ -95,32 +115,39 @@ def _assemble(
     return model.read, nn.Sequential(model).eval()
 
 
-class Embedder:
-    def __init__(self, stored: Stored, job: Job) -> None:
-        summary, recipe = stored.description["summary"], Recipe(**stored.description["recipe"])
-        self.dimensions: int = summary["dimensions"]
-        device = choose_device(job)
-        self._read, self._network = _assemble(summary["method"], recipe, stored.tensors, device, job)
-        weights = {
-            name.removeprefix(_WEIGHT): torch.tensor(tensor)
-            for name, tensor in stored.tensors.items()
-            if name.startswith(_WEIGHT)
-        }
-        self._network.load_state_dict(weights, strict=summary["method"] != "sbert")
-        self._network.eval()
-        self._batch_rows = READ_ROWS if isinstance(self._network[0], Average) else 64
+def write_embedder(
+    recipe: Recipe, summary: dict[str, Any], tensors: Tensors, network: nn.Sequential
+) -> Stored:
+    """`tensors` are those of the lexicon, or the fingerprint of a pretrained model."""
+    weights = {
+        name: weight.detach().half().cpu().numpy() for name, weight in _weights(network, summary).items()
+    }
+    options = {name: getattr(recipe, name) for name in _OPTIONS.split()}
+    return Stored({"recipe": options, "summary": summary}, tensors | weights, format=1)
 
-    @torch.no_grad()
-    def embed(self, records: Sequence[str], job: Job) -> np.ndarray:
-        """A unit vector for each record, or zeros for one without words."""
-        choose_device(job)
-        vectors = np.zeros((len(records), self.dimensions), np.float32)
-        for first in range(0, len(records), READ_ROWS):
-            tuples = self._read(list(records[first : first + READ_ROWS]))
-            # Tuples of like length need the least padding.
-            order = np.argsort(tuples.lengths, kind="stable")[np.count_nonzero(tuples.lengths == 0) :]
-            for start in range(0, len(order), self._batch_rows):
-                rows = order[start : start + self._batch_rows]
-                vectors[first + rows] = normalize(self._network(tuples.take(rows))).cpu().numpy()
-                job.progress("embedding rows", first + start + len(rows), len(records))
-        return vectors
+
+def read_embedder(stored: Stored, job: Job) -> Embedder:
+    stored.require_format(1)
+    summary, recipe = stored.description["summary"], Recipe(**stored.description["recipe"])
+    read, network = _assemble(summary["method"], recipe, stored.tensors, choose_device(job), job)
+    for name, weight in _weights(network, summary).items():
+        weight.detach().copy_(torch.tensor(stored.tensors[name]))
+    return Embedder(read, network.eval(), summary["dimensions"])
+
+
+def _weights(network: nn.Sequential, summary: dict[str, Any]) -> dict[str, torch.Tensor]:
+    """The weights that are stored. Users' models hold the names in quotes, so none may change."""
+
+    def layers(part: Any) -> dict[str, Any]:
+        if isinstance(part, Average):
+            return {"component": part.component}
+        if isinstance(part, FeedForward):
+            return {"first": part.first, "second": part.second}
+        if isinstance(part, Recurrent):
+            return {"narrowing": part.narrowing, "lstm": part.lstm}
+        if isinstance(part, Attentive):
+            return {"narrowing": part.narrowing, "positions": part.positions, "layers": part.layers}
+        # A pretrained model that no step changed is not worth a copy.
+        return {"model": part.tuned_weights()} if summary["training"][0]["steps"] else {}
+
+    return flatten({f"network.{place}": layers(part) for place, part in enumerate(network)})

@@ -9,7 +9,7 @@ import numpy as np
 from pgentity_engine.core.call import Call
 from pgentity_engine.core.executor import Executor
 from pgentity_engine.core.literals import array_literal
-from pgentity_engine.embedders.embedder import Embedder, fit, sample_records
+from pgentity_engine.embedders.embedder import fit, read_embedder, sample_records
 from pgentity_engine.protocol.errors import InputError
 from pgentity_engine.protocol.options import parse_recipe
 from pgentity_engine.protocol.requests import EmbedRequest, TrainEmbedderRequest
@@ -41,7 +41,7 @@ def embed(call: Call[EmbedRequest], executor: Executor) -> bool:
 
 
 def _embed_batch(call: Call[EmbedRequest], records: list[str]) -> tuple[int, bool]:
-    vectors = call.model(call.request["digest"], Embedder).embed(records, call.job)
+    vectors = call.model(call.request["digest"], read_embedder).embed(records, call.job)
     # Digits are written twice as fast in pieces that stay in the processor's cache.
     pieces = np.array_split(vectors.ravel(), vectors.size // _NUMBERS_AT_ONCE + 1)
     call.output.write_strings("rows", ["{" + ",".join(array_literal(it)[1:-1] for it in pieces) + "}"])

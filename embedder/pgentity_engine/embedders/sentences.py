@@ -36,6 +36,11 @@ class Sentences(nn.Module):
         stacks = (module for module in self.model.modules() if isinstance(module, nn.ModuleList))
         next(stacks, nn.ModuleList([self.model]))[-_TUNED_LAYERS:].requires_grad_(True)
 
+    def tuned_weights(self) -> dict[str, Tensor]:
+        """Under the pretrained model's own names for them."""
+        fixed = {name for name, weight in self.model.named_parameters() if not weight.requires_grad}
+        return {name: weight for name, weight in self.model.state_dict().items() if name not in fixed}
+
     def read(self, records: list[str]) -> Tuples:
         """The model has its own tokenizer, so words are left as they were written."""
         tuples = Tuples.of(records, lambda value: value.split() if split_words(value) else [])
