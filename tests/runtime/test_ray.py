@@ -22,7 +22,7 @@ from catalogues import one_thread
 from invented import firms, load_firms
 from pgentity_engine.core.call import Call
 from pgentity_engine.core.job import Job
-from pgentity_engine.linking import parts
+from pgentity_engine.linking import operations as linking
 from pgentity_engine.matching import shards
 from pgentity_engine.matching import task as tasks
 from pgentity_engine.matching.direct import direct_call
@@ -301,7 +301,7 @@ def test_parts_of_a_table_give_the_same_links(nodes, monkeypatch):
     names = ["document_id", "start_pos", "length"]
     for at, name in enumerate(names):
         columns[f"mentions.{name}"] = [[str(row[at]) for row in [(99, 1, 1), *mentions[::-2]]]]
-    monkeypatch.setattr(parts, "_PART_CHARACTERS", 400)
+    monkeypatch.setattr(linking, "_PART_CHARACTERS", 400)
     for roles in ({}, {"mentions": names}):
         arguments = {"linker": digest, "min_score": 0, "top": 2, "tables": roles, "options": {}}
         calls = [given(call_of(arguments, **columns)) for _ in range(2)]

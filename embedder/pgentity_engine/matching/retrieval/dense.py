@@ -9,7 +9,7 @@ import numpy as np
 
 from pgentity_engine.core.call import Call
 from pgentity_engine.core.stored import Stored
-from pgentity_engine.embedders.embedder import READ_ROWS, Embedder, fit, sample_records
+from pgentity_engine.embedders.embedder import READ_ROWS, Embedder, fit, read_embedder, sample_records
 from pgentity_engine.matching.neighbours import Neighbours, exact_copies_first
 from pgentity_engine.matching.retrieval.vector_search import VectorIndex
 from pgentity_engine.matching.rows import Rows
@@ -56,9 +56,9 @@ class _Vectors:
     def _embedder(self) -> Embedder:
         assert self.model
         return (
-            self.call.model(self.model, Embedder)
+            self.call.model(self.model, read_embedder)
             if isinstance(self.model, str)
-            else Embedder(self.model, self.call.job)
+            else read_embedder(self.model, self.call.job)
         )
 
     def of(self, task: Task, rows: Rows, chosen: np.ndarray) -> np.ndarray:
