@@ -6,6 +6,7 @@ import pytest
 import torch
 
 from catalogues import one_thread
+from pgentity_engine.core import device
 from pgentity_engine.core.device import PRECISION_VARIABLE, choose_device, precision, why_not_cuda
 from pgentity_engine.protocol.errors import Error
 from pgentity_engine.runtime.diagnosis import describe_device
@@ -76,9 +77,13 @@ def test_cudnn_attention_is_off(kernel):
 )
 def test_precision_follows_the_processor(monkeypatch, has_bfloat16, instructions, expected):
     monkeypatch.delenv(PRECISION_VARIABLE, raising=False)
-    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: has_bfloat16)
+    monkeypatch.setattr(device, "_processor_features", lambda: {"avx512bf16": has_bfloat16})
     monkeypatch.setattr(torch.backends.cpu, "get_cpu_capability", lambda: instructions)
     assert precision(CPU) == expected
+
+
+def test_llvm_and_pytorch_agree_on_bfloat16():
+    assert device._processor_features().get("avx512bf16", False) == torch.cpu._is_avx512_bf16_supported()
 
 
 def test_an_unknown_precision_is_refused(monkeypatch):

@@ -4,6 +4,7 @@ import os
 from functools import cache
 from importlib.metadata import packages_distributions
 
+import llvmlite.binding
 import torch
 
 from pgentity_engine.core.job import Job
@@ -12,6 +13,8 @@ from pgentity_engine.protocol.errors import Error
 PRECISIONS = "bfloat16", "int8", "float32"
 #: It does not start with PG, as the embedded server drops such variables.
 PRECISION_VARIABLE = "ENTITY_PRECISION"
+# PyTorch's own public call for this is newer than the oldest release that pgentity allows.
+_processor_features = cache(llvmlite.binding.get_host_cpu_features)
 
 
 def choose_device(job: Job) -> torch.device:
@@ -59,7 +62,7 @@ def precision(device: torch.device) -> str:
         if named not in PRECISIONS:
             raise Error(f'{PRECISION_VARIABLE} must be one of {", ".join(PRECISIONS)}, not "{named}"')
         return named
-    if torch.cpu._is_avx512_bf16_supported():
+    if _processor_features().get("avx512bf16"):
         return "bfloat16"
     wide = torch.backends.cpu.get_cpu_capability().startswith("AVX") and torch.backends.mkldnn.is_available()
     return "int8" if wide else "float32"

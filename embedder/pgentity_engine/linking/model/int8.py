@@ -1,11 +1,13 @@
 """Linear layers in 8-bit integers, which x86 processors multiply twice as fast as float32.
 
 PyTorch's own dynamic quantisation is deprecated, and takes one scale from a whole batch, so that a sentence's
-vectors would depend on its company. These call the oneDNN operators that torchao compiles to.
+vectors would depend on the others in its batch.
 """
 
 import torch
 from torch import Tensor, nn
+
+from pgentity_engine.core.private_torch import int8_product
 
 _LARGEST_INPUT, _ZERO = 127, 128
 #: Without VNNI, a processor adds two products in 16 bits, which larger weights would overflow.
@@ -21,15 +23,11 @@ class Int8Linear(nn.Module):
         self.weight = linear.weight
         self.bias = torch.zeros(linear.out_features) if linear.bias is None else linear.bias
         weights, steps = _rounded(linear.weight, _LARGEST_WEIGHT)
-        packed = torch.ops.onednn.qlinear_prepack(weights, None)
-        self._weights = packed, steps[:, 0], torch.zeros(len(steps), dtype=torch.int64)
+        self._multiply = int8_product(weights, steps[:, 0], _ZERO)
 
     def forward(self, inputs: Tensor) -> Tensor:
         numbers, steps = _rounded(inputs, _LARGEST_INPUT)
-        unsigned = numbers.view(torch.uint8).add_(_ZERO)
-        products = torch.ops.onednn.qlinear_pointwise.default(
-            unsigned, 1.0, _ZERO, *self._weights, None, 1.0, 0, torch.float32, "none", [], ""
-        )
+        products = self._multiply(numbers.view(torch.uint8).add_(_ZERO))
         return torch.addcmul(self.bias, products, steps, out=products)
 
 
