@@ -17,8 +17,8 @@ from pgentity_engine.core.job import Job
 from pgentity_engine.embedders.embedder import fit, read_embedder, sample_records
 from pgentity_engine.matching.retrieval.vector_search import SearchOptions, VectorIndex
 from pgentity_engine.matching.retrieval.vector_search.exact import TorchSearch, choose_search
-from pgentity_engine.protocol.options import Recipe
 from pgentity_engine.protocol.methods import TRAINED
+from pgentity_engine.protocol.options import Recipe
 
 K = 10
 

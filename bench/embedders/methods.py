@@ -23,7 +23,7 @@ from bench.harness import (
     scratch_server,
 )
 from bench.matching.token_blocking import token_blocking
-from pgentity_engine.protocol.options import METHODS
+from pgentity_engine.protocol.methods import TRAINED
 
 #: From the paper: the method, k and recall of Table 6, then the minutes of Table 5 for each of TIMED.
 PAPER = {
@@ -113,7 +113,7 @@ def methods(
         dataset = load(name)
         load_dataset(connection, dataset)
         print_header(name, "training", "blocking", *(f"k={k}" for k in ks), "untrained, same k")
-        for method in chosen or METHODS:
+        for method in chosen or TRAINED:
             before = "-"
             if method != "sif":
                 train(connection, method, options | {"max_steps": 0})

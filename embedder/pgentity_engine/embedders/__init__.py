@@ -1,4 +1,4 @@
 """The tuple embedders of DeepBlocker (Thirumuruganathan et al., VLDB 2021). Start at `methods`.
 
-Only `recipe` and `spelling` can be imported without PyTorch.
+A `lexicon` reads records as `tuples`. A network made of `encoders` embeds them, and learns from `tasks`.
 """

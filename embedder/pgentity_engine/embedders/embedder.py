@@ -15,7 +15,7 @@ from pgentity_engine.core.job import Job
 from pgentity_engine.core.pretrained import require_allowed
 from pgentity_engine.core.stored import Stored, flatten, pack_strings
 from pgentity_engine.embedders import methods
-from pgentity_engine.embedders.encoders import Attentive, Average, FeedForward, Recurrent
+from pgentity_engine.embedders.encoders import Average, FeedForward, LstmEncoder, TransformerEncoder
 from pgentity_engine.embedders.fingerprints import require_unchanged
 from pgentity_engine.embedders.lexicon import Lexicon, Tensors, learn_pieces, learn_words
 from pgentity_engine.embedders.training import train
@@ -115,13 +115,9 @@ def _assemble(
     return model.read, nn.Sequential(model).eval()
 
 
-def write_embedder(
-    recipe: Recipe, summary: dict[str, Any], tensors: Tensors, network: nn.Sequential
-) -> Stored:
+def write_embedder(recipe: Recipe, summary: dict[str, Any], tensors: Tensors, net: nn.Sequential) -> Stored:
     """`tensors` are those of the lexicon, or the fingerprint of a pretrained model."""
-    weights = {
-        name: weight.detach().half().cpu().numpy() for name, weight in _weights(network, summary).items()
-    }
+    weights = {name: weight.detach().half().cpu().numpy() for name, weight in _weights(net, summary).items()}
     options = {name: getattr(recipe, name) for name in _OPTIONS.split()}
     return Stored({"recipe": options, "summary": summary}, tensors | weights, format=1)
 
@@ -143,10 +139,10 @@ def _weights(network: nn.Sequential, summary: dict[str, Any]) -> dict[str, torch
             return {"component": part.component}
         if isinstance(part, FeedForward):
             return {"first": part.first, "second": part.second}
-        if isinstance(part, Recurrent):
-            return {"narrowing": part.narrowing, "lstm": part.lstm}
-        if isinstance(part, Attentive):
-            return {"narrowing": part.narrowing, "positions": part.positions, "layers": part.layers}
+        if isinstance(part, LstmEncoder):
+            return {"narrowing": part.projection, "lstm": part.lstm}
+        if isinstance(part, TransformerEncoder):
+            return {"narrowing": part.projection, "positions": part.positions, "layers": part.layers}
         # A pretrained model that no step changed is not worth a copy.
         return {"model": part.tuned_weights()} if summary["training"][0]["steps"] else {}
 

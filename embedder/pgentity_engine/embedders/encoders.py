@@ -40,7 +40,7 @@ def sequences(tuples: Tuples) -> tuple[Tensor, Tensor]:
     return ids, normalize(weights)
 
 
-class Narrowing(nn.Linear):
+class Projection(nn.Linear):
     """Gives a sequence model word vectors of its own width, with entries of about unit size."""
 
     def __init__(self, wide: int, width: int) -> None:
@@ -57,12 +57,12 @@ def run_lstm(lstm: nn.LSTM, inputs: Tensor, state: tuple[Tensor, Tensor] | None 
         return lstm(inputs, state)[0]
 
 
-class Recurrent(nn.Module):
+class LstmEncoder(nn.Module):
     """An LSTM's last hidden state."""
 
     def __init__(self, wide: int, width: int) -> None:
         super().__init__()
-        self.narrowing = Narrowing(wide, width)
+        self.projection = Projection(wide, width)
         self.lstm = nn.LSTM(width, width, batch_first=True)
         # With its usual initial weights an LSTM forgets all but the last few words. These make it a running
         # sum, so that training starts from a bag of words.
@@ -73,22 +73,22 @@ class Recurrent(nn.Module):
 
     def forward(self, tuples: Tuples) -> Tensor:
         ids, weights = sequences(tuples)
-        states = run_lstm(self.lstm, self.narrowing.words(tuples, ids) * weights[..., None])
+        states = run_lstm(self.lstm, self.projection.words(tuples, ids) * weights[..., None])
         return states[torch.arange(len(ids), device=ids.device), (weights > 0).sum(dim=1) - 1]
 
 
-class Attentive(nn.Module):
+class TransformerEncoder(nn.Module):
     """A transformer encoder's weighted mean output."""
 
     def __init__(self, wide: int, width: int) -> None:
         super().__init__()
-        self.narrowing = Narrowing(wide, width)
+        self.projection = Projection(wide, width)
         self.positions = nn.Parameter(torch.zeros(SEQUENCE_WORDS, width))
         self.layers = nn.ModuleList(transformer_layer(nn.TransformerEncoderLayer, width) for _ in range(2))
 
     def forward(self, tuples: Tuples) -> Tensor:
         ids, weights = sequences(tuples)
-        states = self.narrowing.words(tuples, ids) + self.positions[: ids.shape[1]]
+        states = self.projection.words(tuples, ids) + self.positions[: ids.shape[1]]
         for layer in self.layers:
             states = layer(states, src_key_padding_mask=weights == 0)
         return normalize((states * weights[..., None]).sum(dim=1))

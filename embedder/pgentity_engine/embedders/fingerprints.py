@@ -24,8 +24,5 @@ def fingerprint(paths: list[Path]) -> str:
 
 def require_unchanged(name: str, mark: str, tensors: dict[str, np.ndarray]) -> None:
     if [mark] != unpack_strings(tensors["fingerprint"]):
-        raise Error(
-            f'"{name}" has changed since this embedder was trained',
-            "Restore the old files, or train the embedder again.",
-            "55000",
-        )
+        hint = "Restore the old files, or train the embedder again."
+        raise Error(f'"{name}" has changed since this embedder was trained', hint, "55000")

@@ -7,10 +7,12 @@ numbers of one brand together, and those are the words that tell rows apart, so 
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from string import ascii_lowercase, digits
 
 import numpy as np
 import torch
-from tokenizers import Tokenizer, models, trainers
+from tokenizers import Tokenizer, models
+from tokenizers.trainers import BpeTrainer
 from torch.nn.functional import embedding_bag, normalize
 
 from pgentity_engine.core.job import Job
@@ -48,15 +50,13 @@ def learn_words(sample: list[str], recipe: Recipe, width: int, job: Job) -> Tens
 def learn_pieces(sample: list[str]) -> Tensors:
     """What a `Lexicon` of byte-pair pieces needs."""
     tokenizer = Tokenizer(models.BPE())
-    trainer = trainers.BpeTrainer(
-        vocab_size=BPE_PIECES,
-        min_frequency=2,
-        initial_alphabet=list("abcdefghijklmnopqrstuvwxyz0123456789"),
-        show_progress=False,
+    alphabet = list(ascii_lowercase + digits)
+    trainer = BpeTrainer(
+        vocab_size=BPE_PIECES, min_frequency=2, initial_alphabet=alphabet, show_progress=False
     )
     tokenizer.train_from_iterator((word for record in sample for word in split_words(record)), trainer)
     pieces = {"pieces": pack_strings([tokenizer.to_str()])}
-    return pieces | _frequencies(Tuples.of(sample, _PieceSplitter(pieces)))
+    return pieces | _frequencies(Tuples.of(sample, _piece_splitter(pieces)))
 
 
 def _frequencies(tuples: Tuples) -> Tensors:
@@ -86,12 +86,9 @@ def _whitening(meanings: np.ndarray, width: int, rng: np.random.Generator) -> Te
     return {name: part.astype(np.float32) for name, part in parts.items()}
 
 
-class _PieceSplitter:
-    def __init__(self, tensors: Tensors) -> None:
-        self.model = Tokenizer.from_str(unpack_strings(tensors["pieces"])[0]).model
-
-    def __call__(self, value: str) -> list[str]:
-        return [piece.value for word in split_words(value) for piece in self.model.tokenize(word)]
+def _piece_splitter(tensors: Tensors) -> Splitter:
+    model = Tokenizer.from_str(unpack_strings(tensors["pieces"])[0]).model
+    return lambda value: [piece.value for word in split_words(value) for piece in model.tokenize(word)]
 
 
 def _pretrained_meanings(pretrained: WordVectors, words: list[str]) -> np.ndarray:
@@ -100,17 +97,16 @@ def _pretrained_meanings(pretrained: WordVectors, words: list[str]) -> np.ndarra
 
 
 class Lexicon:
+    """Built from the tensors of `learn_words` or `learn_pieces`, which are stored under those names."""
+
     def __init__(self, tensors: Tensors, recipe: Recipe, width: int, device: torch.device, job: Job) -> None:
         self.width, self.device, self.spelling = width, device, recipe.spelling_share
-        self.split: Splitter = _PieceSplitter(tensors) if "pieces" in tensors else split_words
+        self.split: Splitter = _piece_splitter(tensors) if "pieces" in tensors else split_words
         self.numbers = {word: number for number, word in enumerate(unpack_strings(tensors["words"]))}
-        self.rarity = None if recipe.aggregator == "average" else SIF_A / (SIF_A + tensors["frequencies"])
+        self.sif = None if recipe.aggregator == "average" else SIF_A / (SIF_A + tensors["frequencies"])
         self.table = tensors["subwords"].astype(np.float32) if "subwords" in tensors else None
-        self.maps = [
-            torch.tensor(tensors[name], device=device)
-            for name in ("centre", "whitening", "rotation")
-            if name in tensors
-        ]
+        maps = ("centre", "whitening", "rotation") if "rotation" in tensors else ()
+        self.maps = [torch.tensor(tensors[name], device=device) for name in maps]
         if recipe.word_vectors is not None:
             pretrained = open_word_vectors(recipe.word_vectors, tensors, job)
             # An embedder that was trained on folded words keeps to them, as columns hold its vectors.
@@ -123,11 +119,11 @@ class Lexicon:
         if not tuples.vocabulary:
             return tuples
         folded = [word.partition(" ")[0] for word in tuples.vocabulary]
-        if self.rarity is None:
+        if self.sif is None:
             weights = np.ones_like(tuples.weights)
         else:
-            rarity = self.rarity[[self.numbers.get(word, -1) for word in folded]]
-            weights = tuples.weights * rarity[tuples.ids]
+            # The last frequency is that of an unknown word.
+            weights = tuples.weights * self.sif[[self.numbers.get(word, -1) for word in folded]][tuples.ids]
         vectors = self._vectors(tuples.vocabulary, Grams(folded))
         return replace(tuples, weights=weights, device=self.device, vectors=vectors)
 
@@ -136,13 +132,11 @@ class Lexicon:
         if self.maps:
             found = self.pretrained(words) if self.table is None else look_up(grams, self.table)
             # A word that a .vec file lacks has only its spelling.
-            share = np.float32(1 - self.spelling) * found.any(axis=1)
+            share = np.where(found.any(axis=1), np.float32(1 - self.spelling), np.float32(0))
             centre, whitening, rotation = self.maps
-            meanings, weights = (torch.from_numpy(it).to(self.device) for it in (found, np.sqrt(share)))
-            meanings, scales = (
-                normalize((meanings - centre) @ whitening) * weights[:, None],
-                np.sqrt(1 - share),
-            )
+            meanings, weights = (torch.from_numpy(array).to(self.device) for array in (found, np.sqrt(share)))
+            meanings = normalize((meanings - centre) @ whitening) * weights[:, None]
+            scales = np.sqrt(1 - share)
 
         def sums(tuples: Tuples) -> torch.Tensor:
             spelt = grams.spell(tuples.ids, tuples.weights * scales[tuples.ids], tuples.lengths, self.width)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from torch import nn
 
 from pgentity_engine.embedders import tasks
-from pgentity_engine.embedders.encoders import Attentive, Average, FeedForward, Recurrent
+from pgentity_engine.embedders.encoders import Average, FeedForward, LstmEncoder, TransformerEncoder
 from pgentity_engine.embedders.tuples import Tuples
 from pgentity_engine.protocol.options import Recipe
 
@@ -21,9 +21,9 @@ def word_network(method: str, recipe: Recipe) -> nn.Sequential:
     """An aggregator, then an encoder or a summarizer or both. `sbert` is its pretrained model instead."""
     width, dimensions = word_width(method, recipe), recipe.dimensions
     if method == "trans_encoder":
-        return nn.Sequential(Attentive(width, dimensions))
+        return nn.Sequential(TransformerEncoder(width, dimensions))
     recurrent = method == "seq2seq" or recipe.aggregator == "lstm"
-    aggregator = Recurrent(width, dimensions) if recurrent else Average(width)
+    aggregator = LstmEncoder(width, dimensions) if recurrent else Average(width)
     inputs = [dimensions if recurrent else width, dimensions][: _LAYERS.get(method, 0)]
     return nn.Sequential(aggregator, *(FeedForward(size, dimensions) for size in inputs))
 
@@ -50,6 +50,6 @@ def stages(method: str, recipe: Recipe, network: nn.Sequential, tuples: Tuples) 
     elif method == "ctt_cosine":
         yield tasks.CrossTupleCosine(network, average, geometry)
     elif method == "seq2seq":
-        yield tasks.NextWord(network, average, geometry, tasks.RecurrentDecoder(dimensions), dimensions)
+        yield tasks.NextWord(network, average, geometry, tasks.LstmDecoder(dimensions), dimensions)
     elif method == "trans_encoder":
-        yield tasks.NextWord(network, average, geometry, tasks.AttentiveDecoder(dimensions), dimensions)
+        yield tasks.NextWord(network, average, geometry, tasks.TransformerDecoder(dimensions), dimensions)

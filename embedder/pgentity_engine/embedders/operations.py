@@ -44,5 +44,5 @@ def _embed_batch(call: Call[EmbedRequest], records: list[str]) -> tuple[int, boo
     vectors = call.model(call.request["digest"], read_embedder).embed(records, call.job)
     # Digits are written twice as fast in pieces that stay in the processor's cache.
     pieces = np.array_split(vectors.ravel(), vectors.size // _NUMBERS_AT_ONCE + 1)
-    call.output.write_strings("rows", ["{" + ",".join(array_literal(it)[1:-1] for it in pieces) + "}"])
+    call.output.write_strings("rows", ["{" + ",".join(array_literal(part)[1:-1] for part in pieces) + "}"])
     return len(records), bool(vectors.any())

@@ -3,24 +3,11 @@
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import (
-    binary_cross_entropy_with_logits,
-    cross_entropy,
-    embedding,
-    normalize,
-    pad,
-    relu,
-)
+from torch.nn import functional
+from torch.nn.functional import cross_entropy, embedding, normalize, pad, relu
 
-from pgentity_engine.embedders.encoders import (
-    SEQUENCE_WORDS,
-    Average,
-    FeedForward,
-    Narrowing,
-    run_lstm,
-    sequences,
-    transformer_layer,
-)
+from pgentity_engine.embedders import encoders
+from pgentity_engine.embedders.encoders import SEQUENCE_WORDS, Average, FeedForward, Projection
 from pgentity_engine.embedders.tuples import Tuples
 
 # Unrelated tuples reach a cosine of about this by chance.
@@ -33,9 +20,9 @@ class Task(nn.Module):
     name: str
     batch_rows, max_steps, learning_rate = 256, 240, 2e-3
     #: The weight of `distortion`, which brings it to the scale of the task's own loss.
-    restraint = 1.0
+    distortion_weight = 1.0
     #: The share of each cosine to keep. Less than all leaves more room to tell similar tuples apart.
-    kept = 0.6
+    cosine_share = 0.6
 
     def __init__(self, network: nn.Module, average: Average | None = None, geometry: float = 0) -> None:
         super().__init__()
@@ -45,8 +32,8 @@ class Task(nn.Module):
         codes = self.network(tuples).float()
         loss = self.loss(tuples, codes, rng)
         if self.average and self.geometry:
-            penalty = distortion(normalize(codes), self.average(tuples), self.kept)
-            loss = loss + self.geometry * self.restraint * penalty
+            penalty = distortion(normalize(codes), self.average(tuples), self.cosine_share)
+            loss = loss + self.geometry * self.distortion_weight * penalty
         return loss
 
     def loss(self, tuples: Tuples, codes: Tensor, rng: np.random.Generator) -> Tensor:
@@ -57,13 +44,13 @@ class Task(nn.Module):
         return normalize(self.network(tuples.perturbed(rng)).float())
 
 
-def distortion(units: Tensor, averages: Tensor, kept: float) -> Tensor:
+def distortion(units: Tensor, averages: Tensor, cosine_share: float) -> Tensor:
     """How far the cosines between embeddings are from those between the tuples' averages, less chance.
 
     Each task alone spends a vector's length on what many rows share, and loses some of the rare words that
     identify a row.
     """
-    wanted = kept * relu((averages @ averages.T).float() - _CHANCE)
+    wanted = cosine_share * relu((averages @ averages.T).float() - _CHANCE)
     return ((units @ units.T).float() - wanted).fill_diagonal_(0).square().mean() * units.shape[1]
 
 
@@ -80,7 +67,7 @@ class Reproduction(Task):
     An LSTM aggregator's own output cannot be the target, because it would learn to be constant.
     """
 
-    name, restraint = "self-reproduction", 0.5
+    name, distortion_weight = "self-reproduction", 0.5
 
     def __init__(self, network: nn.Module, average: Average, geometry: float, dimensions: int) -> None:
         super().__init__(network, average, geometry)
@@ -95,27 +82,27 @@ class NextWord(Task):
 
     name, batch_rows, max_steps, learning_rate = "word reproduction", 128, 120, 1e-3
     # This task pulls similar tuples apart by itself.
-    restraint, kept = 20.0, 1.0
+    distortion_weight, cosine_share = 20.0, 1.0
 
     def __init__(
         self, network: nn.Module, average: Average, geometry: float, decoder: nn.Module, dimensions: int
     ) -> None:
         super().__init__(network, average, geometry)
-        self.decoder, self.narrowing = decoder, Narrowing(len(average.component), dimensions)
+        self.decoder, self.projection = decoder, Projection(len(average.component), dimensions)
 
     def loss(self, tuples: Tuples, codes: Tensor, rng: np.random.Generator) -> Tensor:
-        ids, weights = sequences(tuples)
+        ids, weights = encoders.sequences(tuples)
         mask = weights > 0
         # A softmax over the whole vocabulary would be most of the cost, so it is over the batch's words.
         distinct, places = ids.unique(return_inverse=True)
-        words, scale = self.narrowing.words(tuples, distinct), codes.shape[1] ** 0.5
+        words, scale = self.projection.words(tuples, distinct), codes.shape[1] ** 0.5
         previous = pad(embedding(places[:, :-1], words), (0, 0, 1, 0))
         context = normalize(codes)[:, None] * scale
         states = self.decoder(previous, context) + context
         return cross_entropy(states[mask] @ words.T / scale, places[mask])
 
 
-class RecurrentDecoder(nn.Module):
+class LstmDecoder(nn.Module):
     """The embedding is both the first state and part of every input."""
 
     def __init__(self, width: int) -> None:
@@ -125,16 +112,16 @@ class RecurrentDecoder(nn.Module):
     def forward(self, previous: Tensor, context: Tensor) -> Tensor:
         first = context.transpose(0, 1).tanh().contiguous()
         inputs = torch.cat([previous, context.expand_as(previous)], dim=2)
-        return run_lstm(self.lstm, inputs, (first, torch.zeros_like(first)))
+        return encoders.run_lstm(self.lstm, inputs, (first, torch.zeros_like(first)))
 
 
-class AttentiveDecoder(nn.Module):
+class TransformerDecoder(nn.Module):
     """It attends to the embedding alone, so that the embedding has to hold the whole tuple."""
 
     def __init__(self, width: int) -> None:
         super().__init__()
         self.positions = nn.Parameter(torch.zeros(SEQUENCE_WORDS, width))
-        self.layer = transformer_layer(nn.TransformerDecoderLayer, width)
+        self.layer = encoders.transformer_layer(nn.TransformerDecoderLayer, width)
 
     def forward(self, previous: Tensor, context: Tensor) -> Tensor:
         length = previous.shape[1]
@@ -153,9 +140,8 @@ class CrossTuple(Task):
     ) -> None:
         super().__init__(network, average, geometry)
         self.concatenate, self.scale = concatenate, dimensions**0.5
-        self.classifier = nn.Sequential(
-            nn.Linear(dimensions * (2 if concatenate else 1), 64), nn.ReLU(), nn.Linear(64, 1)
-        )
+        inputs = 2 * dimensions if concatenate else dimensions
+        self.classifier = nn.Sequential(nn.Linear(inputs, 64), nn.ReLU(), nn.Linear(64, 1))
 
     def loss(self, tuples: Tuples, codes: Tensor, rng: np.random.Generator) -> Tensor:
         anchors, matches = normalize(codes), self.matches(tuples, rng)
@@ -165,7 +151,7 @@ class CrossTuple(Task):
         logits = self.classifier(features * self.scale)[..., 0].float()
         labels = torch.zeros_like(logits)
         labels[:, 0] = 1
-        return binary_cross_entropy_with_logits(logits, labels)
+        return functional.binary_cross_entropy_with_logits(logits, labels)
 
 
 class CrossTupleCosine(Task):

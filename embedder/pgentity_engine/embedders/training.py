@@ -13,9 +13,8 @@ from pgentity_engine.protocol.options import Recipe
 
 #: Fewer rows than this cannot spare any to hold out, and keep the initial weights.
 FEWEST_ROWS = 40
-_CHECK_STEPS = 20
-_PATIENCE = 3
-_WORTHWHILE = 0.995
+#: Training stops after this many checks in a row fail to bring the loss below this share of its best.
+_CHECK_STEPS, _PATIENCE, _IMPROVEMENT = 20, 3, 0.995
 
 
 def train(task: Task, tuples: Tuples, recipe: Recipe, job: Job) -> dict[str, Any]:
@@ -24,11 +23,8 @@ def train(task: Task, tuples: Tuples, recipe: Recipe, job: Job) -> dict[str, Any
     if steps == 0 or not recipe.fine_tune or len(tuples) < FEWEST_ROWS:
         return {"task": task.name, "steps": 0}
 
-    device = tuples.device
-    dtype = fast_dtype(device)
-    reduced = torch.autocast(
-        device.type, torch.bfloat16, enabled=dtype == torch.bfloat16, cache_enabled=False
-    )
+    device, in_bfloat16 = tuples.device, fast_dtype(tuples.device) == torch.bfloat16
+    reduced = torch.autocast(device.type, torch.bfloat16, enabled=in_bfloat16, cache_enabled=False)
     held = min(len(tuples) // 10, 2 * task.batch_rows)
     held_out = tuples.take(np.arange(held))
 
@@ -52,7 +48,7 @@ def train(task: Task, tuples: Tuples, recipe: Recipe, job: Job) -> dict[str, Any
         job.progress(f"{task.name}, step", step, steps)
         if step % _CHECK_STEPS == 0 or step == steps:
             latest = held_out_loss()
-            idle = 0 if latest < best * _WORTHWHILE else idle + 1
+            idle = 0 if latest < best * _IMPROVEMENT else idle + 1
             if latest < best:
                 best, best_weights = latest, [weight.detach().clone() for weight in weights]
             if idle == _PATIENCE:

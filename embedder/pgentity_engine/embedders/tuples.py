@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import chain, count
+from itertools import chain, count, pairwise
 
 import numpy as np
 import regex
@@ -80,14 +80,11 @@ class Tuples:
     @classmethod
     def of(cls, records: Sequence[str], split: Splitter) -> "Tuples":
         """The words of a long value weigh less, or a description would drown the title beside it."""
-        values = [
-            [split(value[:VALUE_CHARACTERS]) for value in record.split(SEPARATOR)] for record in records
-        ]
+        values = [[split(value[:VALUE_CHARACTERS]) for value in row.split(SEPARATOR)] for row in records]
         sizes = np.fromiter(map(len, chain.from_iterable(values)), np.int64)
         numbers: dict[str, int] = defaultdict(count().__next__)
-        ids = np.fromiter(
-            map(numbers.__getitem__, chain.from_iterable(chain.from_iterable(values))), np.int64
-        )
+        words = chain.from_iterable(chain.from_iterable(values))
+        ids = np.fromiter(map(numbers.__getitem__, words), np.int64)
         weights = np.repeat((10 / np.maximum(sizes, 10)) ** 0.75, sizes).astype(np.float32)
         lengths = np.fromiter((sum(map(len, record)) for record in values), np.int64)
         return cls(list(numbers), ids, weights, lengths).heaviest(RECORD_WORDS)
@@ -141,9 +138,7 @@ class Tuples:
 
     def texts(self) -> list[str]:
         words = [self.vocabulary[number] for number in self.ids.tolist()]
-        return [
-            " ".join(words[start : start + n]) for start, n in zip(self.starts, self.lengths, strict=True)
-        ]
+        return [" ".join(words[start:end]) for start, end in pairwise([*self.starts, len(words)])]
 
     def tensor(self, array: np.ndarray) -> torch.Tensor:
         return torch.from_numpy(array).to(self.device)

@@ -29,7 +29,7 @@ class WordVectors(Protocol):
 
 
 def check_word_vectors(name: str, job: Job) -> str:
-    """Requires a whole file, and returns its fingerprint, which vouches for it from then on."""
+    """Requires a whole file, and returns its fingerprint, which stands for that check from then on."""
     path = _path(name, job)
     with _reading(name):
         if path.suffix == ".bin":
@@ -84,7 +84,7 @@ def _folded(word: str) -> str:
 class _Listed:
     """A file with a list of words, the most frequent first."""
 
-    @property
+    @cached_property
     def words(self) -> Collection[str]:
         raise NotImplementedError
 
@@ -130,15 +130,12 @@ class _Vec(_Listed):
     def __init__(self, path: Path) -> None:
         self.path = path
         self.places: dict[str, int] = {}
+        self.words = self.places
         with path.open("rb") as file:
             self.size, place = read_vec_header(file)[1], file.tell()
             for line in file:
                 self.places.setdefault(line.partition(b" ")[0].lower().decode(errors="replace"), place)
                 place += len(line)
-
-    @property
-    def words(self) -> Collection[str]:
-        return self.places
 
     def vectors(self, entries: list[str]) -> np.ndarray:
         vectors = np.zeros((len(entries), self.size), np.float32)
@@ -149,9 +146,8 @@ class _Vec(_Listed):
                     try:
                         vectors[row] = np.array(file.readline().split()[1:], np.float32).reshape(self.size)
                     except ValueError as error:
-                        raise Error(
-                            f'the line for "{entry}" in {self.path.name} is not {self.size} numbers'
-                        ) from error
+                        message = f'the line for "{entry}" in {self.path.name} is not {self.size} numbers'
+                        raise Error(message) from error
         return np.nan_to_num(vectors, posinf=0, neginf=0)
 
 
@@ -172,11 +168,8 @@ class _Tokens:
 
     def entry(self, word: str) -> str:
         """A script that the model lacks is given in Latin letters, or all its words would be one token."""
-        if word.isascii() or self.special.isdisjoint(
-            self.tokenizer.encode(word, add_special_tokens=False).ids
-        ):
-            return word
-        return _folded(word)
+        tokens = () if word.isascii() else self.tokenizer.encode(word, add_special_tokens=False).ids
+        return word if self.special.isdisjoint(tokens) else _folded(word)
 
     def vectors(self, entries: list[str]) -> np.ndarray:
         encodings = self.tokenizer.encode_batch_fast(entries, add_special_tokens=False)
