@@ -18,7 +18,7 @@ from pgentity_engine.linking.model.int8 import Int8Linear
 from pgentity_engine.linking.model.knowledge import Knowledge
 from pgentity_engine.linking.model.linker import Linker
 from pgentity_engine.linking.model.profiles import Profiles
-from pgentity_engine.linking.model.sentences import REACH
+from pgentity_engine.linking.model.sentences import WINDOW
 from pgentity_engine.linking.text.tables import Document
 from pgentity_engine.linking.training.inputs import read_inputs
 from pgentity_engine.protocol.options import LinkerOptions
@@ -37,8 +37,8 @@ def encoder():
 def linker(encoder):
     """Untrained."""
     inputs = read_inputs(gazetteer.tables(), LinkerOptions(), new_job())
-    catalogue, _, abouts, listed = inputs.entries
-    profiles, shared = Profiles.build(catalogue.titles, abouts, encoder), torch.zeros(len(catalogue)).int()
+    catalogue, _, glosses, listed = inputs.entries
+    profiles, shared = Profiles.build(catalogue.titles, glosses, encoder), torch.zeros(len(catalogue)).int()
     aliases = Aliases.build(catalogue, listed)
     return Linker(
         Knowledge(catalogue, aliases, profiles, shared.numpy(), inputs.slicer.slices),
@@ -94,8 +94,8 @@ def test_int8_neither_overflows_nor_divides_by_zero(bias):
     torch.testing.assert_close(Int8Linear(linear)(inputs), linear(inputs))
 
 
-@pytest.mark.parametrize("before", [0, REACH - 2, REACH - 1, REACH, 25])
-@pytest.mark.parametrize("after", [0, REACH - 2, REACH - 1, REACH, 25])
+@pytest.mark.parametrize("before", [0, WINDOW - 2, WINDOW - 1, WINDOW, 25])
+@pytest.mark.parametrize("after", [0, WINDOW - 2, WINDOW - 1, WINDOW, 25])
 def test_a_mention_sees_the_tokens_around_it_and_no_others_are_read(linker, monkeypatch, before, after):
     def echo(extracts, _):
         """Each token's vector is its own number."""
@@ -106,8 +106,8 @@ def test_a_mention_sees_the_tokens_around_it_and_no_others_are_read(linker, monk
     text = " ".join([*filler[:before], "Lyon", *filler[25:][:after]])
     ((_, batch),) = linker.batches([Document("1", text), Document("2", text)], 1000)
     tokens = linker.encoder.tokenizer.encode(text).ids
-    padded, at = [-1] * REACH + tokens + [-1] * REACH, REACH + 1 + before
-    expected = padded[at + 1 - REACH : at + 1] + padded[at : at + REACH]
+    padded, at = [-1] * WINDOW + tokens + [-1] * WINDOW, WINDOW + 1 + before
+    expected = padded[at + 1 - WINDOW : at + 1] + padded[at : at + WINDOW]
     assert batch.words[batch.phrases].where(batch.phrases >= 0, -1).tolist() == [expected] * 2
     assert set(batch.words.tolist()) == {tokens[0], tokens[-1], *expected} - {-1}
 

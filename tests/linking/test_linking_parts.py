@@ -18,10 +18,10 @@ from pgentity_engine.linking.evaluation.metrics import Slicing, score_links
 from pgentity_engine.linking.mentions.candidates import MAX_CANDIDATES, CandidateFinder
 from pgentity_engine.linking.mentions.finder import MentionFinder
 from pgentity_engine.linking.mentions.passages import MAX_MENTIONS, passages_of
-from pgentity_engine.linking.mentions.spelling import Spellings
-from pgentity_engine.linking.model.coherence import find_meetings
+from pgentity_engine.linking.mentions.spelling import TrigramIndex
+from pgentity_engine.linking.model.coherence import find_paths
 from pgentity_engine.linking.text.tables import Document, Link, Span
-from pgentity_engine.linking.text.templates import HELD_OUT_EVERY, phrasebook
+from pgentity_engine.linking.text.templates import HELD_OUT_EVERY, load_templates
 from pgentity_engine.linking.text.words import Words, key_of
 from pgentity_engine.linking.training.inputs import read_inputs
 from pgentity_engine.protocol.options import LinkerOptions
@@ -34,7 +34,7 @@ def finder_for(titles, popularity=None):
     if popularity:
         entities["popularity"] = list(map(str, popularity))
     catalogue = read_inputs({"entities": entities}, LinkerOptions(), Job()).entries.catalogue
-    return MentionFinder(CandidateFinder(catalogue, Aliases.build(catalogue, [], [])), set())
+    return MentionFinder(CandidateFinder(catalogue, Aliases.build(catalogue, [])), set())
 
 
 @given(st.text())
@@ -65,7 +65,7 @@ def test_spellings_agree_with_exact_cosine(keys, name):
         return sum(math.log1p(len(keys) / sum(it in trigrams(key) for key in keys)) ** 2 for it in some)
 
     scores = [weight(trigrams(key) & trigrams(name)) / math.sqrt(weight(trigrams(key))) for key in keys]
-    found = Spellings(keys, np.ones(len(keys))).nearest(name, 3)
+    found = TrigramIndex(keys, np.ones(len(keys))).nearest(name, 3)
     assert [scores[it] for it in found] == pytest.approx(sorted(filter(None, scores), reverse=True)[:3])
 
 
@@ -75,10 +75,10 @@ def test_spellings_agree_with_exact_cosine(keys, name):
 )
 def test_candidates_meet_exactly_when_they_are_within_two_hops(edges, mentions):
     subjects, objects = np.array(edges, np.int64).reshape(-1, 2).T
-    graph = Graph.build(subjects, np.zeros_like(subjects), objects, 8)
+    graph = Graph.empty().extended(subjects, np.zeros_like(subjects), objects, 8)
     passages, names, entities = np.array(sorted(mentions)).T
     owners = np.arange(len(mentions))
-    met = find_meetings(
+    met = find_paths(
         graph, entities, owners, passages, 3 * passages + names, np.stack([owners, owners + 1], 1)
     )
     visitor = dict(zip(met.visits, met.candidates, strict=True))
@@ -93,10 +93,10 @@ def test_candidates_meet_exactly_when_they_are_within_two_hops(edges, mentions):
 @given(st.lists(st.sampled_from(["Lyon ", "New York ", "and ", ". ", "\n"]), max_size=30), st.integers(1, 60))
 def test_passages_hold_every_mention_once_and_in_its_place(parts, repeats):
     text = "".join(parts) * repeats
-    reading = finder_for(["Lyon", "New York", "York"]).read(Document("1", text))
-    assert len(reading.mentions) == text.count("Lyon") + text.count("New York")
-    passages = list(passages_of(reading))
-    assert [mention for it in passages for mention in it.mentions] == reading.mentions
+    parsed = finder_for(["Lyon", "New York", "York"]).read(Document("1", text))
+    assert len(parsed.mentions) == text.count("Lyon") + text.count("New York")
+    passages = list(passages_of(parsed))
+    assert [mention for it in passages for mention in it.mentions] == parsed.mentions
     for passage in passages:
         assert len(passage.mentions) <= MAX_MENTIONS
         for mention, (sentence, start, _) in zip(passage.mentions, passage.places, strict=True):
@@ -138,8 +138,8 @@ def test_slices_follow_the_training_counts():
     ]
 
 
-def test_every_list_of_the_phrasebook_has_entries_to_hold_out_and_one_place_for_a_name():
-    book = phrasebook()
+def test_every_list_of_the_templates_has_entries_to_hold_out_and_one_place_for_a_name():
+    book = load_templates()
     frames = [book.longer_names, *(kind.sentences for kind in book.kinds)]
     others = [book.plain, book.openers, book.closers, book.describing, book.topical, book.strangers]
     assert min(map(len, frames + others + [kind.names for kind in book.kinds[1:]])) >= HELD_OUT_EVERY

@@ -16,18 +16,18 @@ from pgentity_engine.linking.catalogue.aliases import Aliases
 from pgentity_engine.linking.catalogue.entities import Graph
 from pgentity_engine.linking.catalogue.reading import read_entries
 from pgentity_engine.linking.evaluation.mistakes import bucket_of
-from pgentity_engine.linking.model.calibration import Calibration
+from pgentity_engine.linking.model.linker import Calibration
 from pgentity_engine.linking.model.stored import read_linker, write_linker
 from pgentity_engine.linking.text.tables import Document, Problems, Span
 from pgentity_engine.linking.text.words import Words
 from pgentity_engine.linking.training import changes
-from pgentity_engine.linking.training.augmentation import Rewording, Swapper, reworded
-from pgentity_engine.linking.training.experts import guide
+from pgentity_engine.linking.training.augmentation import Augmenter, Rewording, reworded
 from pgentity_engine.linking.training.inputs import read_inputs
-from pgentity_engine.linking.training.loop import lessons_of
+from pgentity_engine.linking.training.loop import train_experts
 from pgentity_engine.linking.training.pages import page_labels, with_names
+from pgentity_engine.linking.training.targets import training_batches
 from pgentity_engine.linking.training.train import train_linker
-from pgentity_engine.linking.training.weak_labels import refine
+from pgentity_engine.linking.training.weak_labels import with_weak_labels
 from pgentity_engine.protocol.options import LinkerOptions
 
 MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
@@ -98,7 +98,7 @@ def test_edges_added_later_give_the_same_graph(edges, cut):
         subjects, objects = np.array(some, np.int64).reshape(-1, 2).T
         return subjects, np.zeros_like(subjects), objects
 
-    graph = Graph.build(*ends(edges[:cut]), 8).extended(*ends(edges), 9)
+    graph = Graph.empty().extended(*ends(edges[:cut]), 8).extended(*ends(edges), 9)
     expected = [sorted({a + b - it for a, b in edges if it in (a, b) and a != b}) for it in range(9)]
     assert [sorted(graph.neighbours[it]) for it in range(9)] == expected
     assert graph.degrees.tolist() == list(map(len, expected))
@@ -120,7 +120,7 @@ def test_rewording_keeps_every_span_on_its_words(text, places, data):
 def test_swaps_keep_types_and_relations(linker):
     spans = [Span(0, 5, entity(linker, "paris_tx")), Span(7, 12, entity(linker, "texas"))]
     original = Document("1", "Paris, Texas held a fair.", spans)
-    copies = list(Swapper(linker.knowledge, 0).copies([original], 200))
+    copies = list(Augmenter(linker.knowledge, 0).copies([original], 200))
     assert {(it.text, *(label[1] for label in shown(linker, it))) for it in copies} == {
         ("Reno, Texas held a fair.", "reno_tx", "texas"),
         ("Amarillo, Texas held a fair.", "amarillo", "texas"),
@@ -130,8 +130,7 @@ def test_swaps_keep_types_and_relations(linker):
 
 def test_a_page_labels_its_own_names_and_pronouns(linker):
     text = "Marie Curie left Paris. Her work grew. It was hard. He helped. She won, she said. Curie died."
-    page = Document("1", text, page_of=entity(linker, "curie"))
-    page.spans = sorted(page_labels(linker, page))
+    page = Document("1", text, sorted(page_labels(linker, text, entity(linker, "curie"))))
     assert [label[0] for label in shown(linker, page)] == ["Marie Curie", "Her", "She", "Curie"]
     named = with_names(linker, page)
     assert named.text == text.replace("Her", "Marie Curie's").replace("She", "Marie Curie")
@@ -143,10 +142,8 @@ def test_weak_labels_go_only_where_labels_leave_room(linker):
     partial = copy.copy(linker)
     partial.options = replace(linker.options, complete_labels=False)
     partial.calibration = Calibration(found=10)
-    complete, open_ended = (
-        refine(it, [Document("1", text, mine)], {}, new_job())[0] for it in (linker, partial)
-    )
-    assert complete.spans == mine
+    assert with_weak_labels(linker, [Document("1", text, mine)], {}, new_job()) == []
+    (open_ended,) = with_weak_labels(partial, [Document("1", text, mine)], {}, new_job())
     assert shown(linker, open_ended) == [
         ("Paris", "paris_tx", ""),
         ("Lyon", "lyon", "unambiguous"),
@@ -157,8 +154,11 @@ def test_weak_labels_go_only_where_labels_leave_room(linker):
 @pytest.mark.parametrize("town", ["Amarillo", "amarillo"])
 def test_lower_case_is_a_counterexample_only_where_documents_capitalise_such_names(linker, town):
     texts = [f"We drove to {town}."] * 25 + ["We drove to lyon."]
-    refined = refine(linker, [Document(str(at), it) for at, it in enumerate(texts)], {}, new_job())
-    assert (shown(linker, refined[-1]) == [("lyon", None, "lower_case")]) == town.istitle()
+    labelled = with_weak_labels(
+        linker, [Document(str(at), text) for at, text in enumerate(texts)], {}, new_job()
+    )
+    last = [shown(linker, document) for document in labelled if document.text == texts[-1]]
+    assert (last == [[("lyon", None, "lower_case")]]) == town.istitle()
 
 
 def test_an_expert_learns_its_slice_and_leaves_the_rest(linker):
@@ -168,7 +168,9 @@ def test_an_expert_learns_its_slice_and_leaves_the_rest(linker):
         Document("1", rodeo, [Span(13, 18, entity(linker, "paris_tx"), slices=(0,))]),
         Document("2", fashion, [Span(12, 17, entity(linker, "paris_fr"))]),
     ]
-    guide(guided.network, lessons_of(guided, documents, "", new_job(), made_up=True) * 5, 0, new_job())
+    train_experts(
+        guided.network, training_batches(guided, documents, "", new_job(), synthetic=True) * 5, 0, new_job()
+    )
     assert [linked(it, text) for it in (linker, guided) for text in (rodeo, fashion)] == [
         *(["paris_fr"], ["paris_fr"]),
         *(["paris_tx"], ["paris_fr"]),
@@ -206,8 +208,8 @@ def test_compression_keeps_the_embeddings_of_the_most_used_and_shares_one(linker
     documents = [
         Document("", "x", [Span(0, 1, entity(linker, it))]) for it, n in uses.items() for _ in range(n)
     ]
-    full = linker.knowing(
-        replace(old, aliases=old.aliases.tallied(old.catalogue, documents)).embedding(documents)
+    full = linker.with_knowledge(
+        replace(old, aliases=old.aliases.with_labels(old.catalogue, documents)).with_embeddings(documents)
     )
     full.network.entity.weight.data.normal_()
     small = changes.compress(full, 0.75)
@@ -228,8 +230,8 @@ def test_compression_keeps_the_embeddings_of_the_most_used_and_shares_one(linker
         ("Paris", "paris_tx", "reno_tx", ["amarillo"], "exact_match"),
     ],
 )
-def test_buckets(linker, name, meant, chosen, company, bucket):
-    numbers = [entity(linker, it) for it in (meant, chosen, *company)]
+def test_buckets(linker, name, meant, chosen, context, bucket):
+    numbers = [entity(linker, it) for it in (meant, chosen, *context)]
     assert bucket_of(name, *numbers[:2], set(numbers[2:]), linker.knowledge.catalogue) == bucket
 
 

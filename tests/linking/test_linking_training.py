@@ -12,12 +12,13 @@ from pgentity_engine.core.pretrained import model_folder
 from pgentity_engine.core.stored import Stored
 from pgentity_engine.linking.catalogue.slices import Slicer
 from pgentity_engine.linking.evaluation.metrics import Slicing, score_links
-from pgentity_engine.linking.model.calibration import Calibration, Truth
 from pgentity_engine.linking.model.encoder import open_encoder
 from pgentity_engine.linking.model.network import Scores
 from pgentity_engine.linking.model.stored import read_linker, write_linker
 from pgentity_engine.linking.text.tables import Document, Span
 from pgentity_engine.linking.training.inputs import read_inputs
+from pgentity_engine.linking.training.loop import fit_calibration
+from pgentity_engine.linking.training.targets import Targets
 from pgentity_engine.linking.training.train import train_linker
 from pgentity_engine.protocol.errors import Error
 from pgentity_engine.protocol.options import LinkerOptions
@@ -147,6 +148,6 @@ def test_calibration_undoes_overconfidence():
     torch.manual_seed(0)
     choices, gates = 2 * torch.randn(5000, 4), 2 * torch.randn(5000, 1).expand(-1, 2)
     drawn = torch.multinomial(choices.softmax(1), 1)[:, 0]
-    truth = Truth(drawn.where(torch.rand(5000) < gates[:, 0].sigmoid(), -1), torch.ones(5000, 2))
-    fitted = Calibration.fit([(Scores(2 * choices, 3 * gates), truth)])
+    targets = Targets(drawn.where(torch.rand(5000) < gates[:, 0].sigmoid(), -1), torch.ones(5000, 2))
+    fitted = fit_calibration([(Scores(2 * choices, 3 * gates), targets)])
     assert (fitted.choice, fitted.found, fitted.given) == pytest.approx((1 / 2, 1 / 3, 1 / 3), rel=0.1)

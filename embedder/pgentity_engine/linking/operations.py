@@ -87,7 +87,7 @@ def embed_mentions(call: Call[LinkRequest]) -> None:
     from pgentity_engine.linking.model.vectors import mention_vectors
 
     linker, min_score = _linker(call), call.request["min_score"]
-    predictions = linker.judge(documents, spans_given, MAX_CANDIDATES)
+    predictions = linker.predict(documents, spans_given, MAX_CANDIDATES)
     mentions = (list(prediction.links(0)) for prediction in predictions if any(prediction.links(min_score)))
     while batch := list(islice(mentions, _VECTORS_PER_BATCH)):
         best = [links[0] for links in batch]
@@ -136,7 +136,7 @@ def tune(call: Call[LinkerRequest]) -> dict[str, Any]:
     problems = _attach_spans(call, documents, "corrections", linker.knowledge.catalogue.numbers)
     for document in documents:
         document.spans = [span for span in document.spans if span.entity != MISSING_ENTITY]
-        if len({span[:2] for span in document.spans}) < len(document.spans):
+        if len({span.place for span in document.spans}) < len(document.spans):
             raise InputError(f'corrections gives one span of document "{document.id}" two entities')
     if not any(document.spans for document in documents):
         raise InputError("corrections has no row that can be used", "extend_linker adds a missing entity.")
@@ -210,13 +210,8 @@ def _attach_spans(
 
 def _place_columns(places: Sequence[tuple[Document, int, int] | Link]) -> list[list[Any]]:
     """For each document, start and end: the document's id, and `mention`, `start_pos` and `length`."""
-    documents, starts, ends = ([place[field] for place in places] for field in range(3))
-    return [
-        [document.id for document in documents],
-        [document.text[start:end] for document, start, end in zip(documents, starts, ends, strict=True)],
-        [start + 1 for start in starts],
-        [end - start for start, end in zip(starts, ends, strict=True)],
-    ]
+    rows = [(text.id, text.text[start:end], start + 1, end - start) for text, start, end, *_ in places]
+    return [[row[column] for row in rows] for column in range(4)]
 
 
 def _entity_columns(catalogue: Catalogue, entities: list[int]) -> list[list[str | None]]:

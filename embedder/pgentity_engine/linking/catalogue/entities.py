@@ -22,13 +22,11 @@ class Graph:
     degrees: np.ndarray
 
     @classmethod
-    def build(cls, subjects: np.ndarray, kinds: np.ndarray, objects: np.ndarray, size: int) -> "Graph":
-        """`kinds` number the relations from the commonest."""
-        nothing = np.empty(0, np.int32)
-        return cls(Ragged.blank(0), nothing, nothing).extended(subjects, kinds, objects, size)
+    def empty(cls) -> "Graph":
+        return cls(Ragged.blank(0), np.empty(0, np.int32), np.empty(0, np.int32))
 
     def extended(self, subjects: np.ndarray, kinds: np.ndarray, objects: np.ndarray, size: int) -> "Graph":
-        """With more edges, among `size` entities. Only the lists of their ends are sorted again."""
+        """With more edges, among `size` entities. `kinds` number the relations from the commonest."""
         kinds = np.minimum(kinds, MAX_KINDS)
         ends, others = np.concatenate([subjects, objects]), np.concatenate([objects, subjects])
         relations = np.concatenate([2 * kinds + 1, 2 * kinds + 2])
@@ -37,6 +35,7 @@ class Graph:
         order = order[ends[order] != others[order]]
         order = order[number_pairs(ends[order], others[order])[0]]
 
+        # Only the lists of the new edges' ends are sorted again.
         old, touched = self.neighbours.grown(size), np.flatnonzero(np.bincount(ends))
         held = old.places(touched)
         held_ends, held_others = touched[held.owners()], old.values[held.values].astype(np.int64)
@@ -48,9 +47,8 @@ class Graph:
         relations = np.append(self.relations[held.values], relations[order])
         order = np.lexsort((others, -degrees[others], ends))
         order = order[places_in(np.bincount(ends)) < MAX_NEIGHBOURS]
-        bounds, others, relations = old.spliced(
-            ends[order], (old.values, others[order]), (self.relations, relations[order])
-        )
+        columns = (old.values, others[order]), (self.relations, relations[order])
+        bounds, others, relations = old.spliced(ends[order], *columns)
         return Graph(Ragged(bounds, others), relations, degrees)
 
     def adjoins(self, one: int, other: int) -> bool:
@@ -87,6 +85,7 @@ class Catalogue:
         return dict(zip(self.ids, range(len(self)), strict=True))
 
     @cached_property
-    def fame(self) -> np.ndarray:
+    def popularity_z(self) -> np.ndarray:
         """Popularity in standard deviations of its logarithm, so that its unit does not matter."""
-        return ((np.log1p(self.popularity) - self.scale[0]) / (self.scale[1] + 1e-6)).astype(np.float32)
+        mean, deviation = self.scale
+        return ((np.log1p(self.popularity) - mean) / (deviation + 1e-6)).astype(np.float32)

@@ -101,7 +101,7 @@ class Merged(NamedTuple):
         self, ranks: Sequence[np.ndarray], *columns: tuple[np.ndarray, np.ndarray]
     ) -> tuple[Names, list[np.ndarray]]:
         """Puts the highest first, by the first of `ranks` that differs, and splices them into the table."""
-        order = np.lexsort((*(-it for it in reversed(ranks)), self.owners))
+        order = np.lexsort((*(-rank for rank in reversed(ranks)), self.owners))
         table = self.names.entities
         moved = [(old, new[order]) for old, new in ((table.values, self.entities), *columns)]
         bounds, entities, *spliced = table.spliced(self.owners[order], *moved)

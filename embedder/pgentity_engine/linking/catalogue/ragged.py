@@ -25,8 +25,8 @@ class Ragged:
     @classmethod
     def joined(cls, parts: Sequence["Ragged"]) -> "Ragged":
         """The rows of one part after those of another."""
-        sizes = np.concatenate([it.sizes() for it in parts])
-        return cls(bounds_of(sizes), np.concatenate([it.values for it in parts]))
+        sizes = np.concatenate([part.sizes() for part in parts])
+        return cls(bounds_of(sizes), np.concatenate([part.values for part in parts]))
 
     @classmethod
     def blank(cls, row_count: int) -> "Ragged":
@@ -66,10 +66,8 @@ class Ragged:
         order[rows] = len(self) + np.arange(len(rows))
         both = Ragged(np.append(self.bounds, self.bounds[-1] + np.cumsum(sizes)), self.values)
         places = both.places(order)
-        return [
-            places.bounds,
-            *(np.append(old, new.astype(old.dtype))[places.values] for old, new in columns),
-        ]
+        spliced = (np.append(old, new.astype(old.dtype))[places.values] for old, new in columns)
+        return [places.bounds, *spliced]
 
     def owners(self) -> np.ndarray:
         """The row of each value."""

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -36,6 +36,8 @@ class Slices:
 
 @dataclass
 class Slicer:
+    """Tells which slices a span lies in, by the user's whole table of slices."""
+
     slices: Slices
     #: By document, the rows that name it: a slice, then a start and an entity, each of which may be open.
     placed: dict[str, list[tuple[int, int | None, int | None]]] = field(default_factory=dict)
@@ -60,22 +62,20 @@ class Slicer:
                 placed[document_id].append((number_of[name], start, numbers.get(entity_id)))
         entities, slices = np.array(members, np.int64).reshape(-1, 2).T
         first = number_pairs(entities, slices)[0]
-        return cls(
-            Slices(names, Ragged.from_pairs(entities[first], slices[first], len(numbers))), dict(placed)
-        )
+        by_entity = Ragged.from_pairs(entities[first], slices[first], len(numbers))
+        return cls(Slices(names, by_entity), dict(placed))
 
     def of(self, document: Document, span: Span) -> list[int]:
         return sorted({*self.slices.of_entity(span.entity), *self._by_place(document, span)})
 
-    def marked(self, document: Document) -> list[Span]:
-        """The document's spans, each with the slices that hold it for where it lies."""
-        return [span._replace(slices=self._by_place(document, span)) for span in document.spans]
+    def marked(self, document: Document) -> Document:
+        """A copy in which each span lists the slices that hold it for where it lies."""
+        spans = [span._replace(slices=self._by_place(document, span)) for span in document.spans]
+        return replace(document, spans=spans)
 
     def _by_place(self, document: Document, span: Span) -> tuple[int, ...]:
-        rows = self.placed.get(document.id, ())
-        found = {
-            it for it, start, entity in rows if start in (None, span.start) and entity in (None, span.entity)
-        }
+        rows, starts, entities = self.placed.get(document.id, ()), (None, span.start), (None, span.entity)
+        found = {number for number, start, entity in rows if start in starts and entity in entities}
         return tuple(sorted(found))
 
 

@@ -81,19 +81,17 @@ def evaluate_linker(
     knowledge, numbers, problems = linker.knowledge, linker.knowledge.catalogue.numbers, Problems()
     documents = read_documents(given["documents"])
     attach_spans(documents, given["mentions"], numbers, problems)
-    slicer = (
-        Slicer.read(given["slices"], numbers, problems) if "slices" in given else Slicer(knowledge.slices)
-    )
+    slicer = Slicer(knowledge.slices)
+    if "slices" in given:
+        slicer = Slicer.read(given["slices"], numbers, problems)
     problems.report(job)
     shown = [
-        Document(document.id, document.text, [Span(*span[:2]) for span in document.spans if spans_given])
+        Document(document.id, document.text, [Span(*span.place) for span in document.spans if spans_given])
         for document in documents
     ]
     outcomes: Outcomes = defaultdict(dict)
-    for prediction in linker.judge(job.counted("linking", shown, len(shown)), spans_given, MAX_CANDIDATES):
-        outcome = Outcome(
-            [entity for entity, _ in prediction.ranked], next(prediction.links(min_score), None)
-        )
-        outcomes[prediction.reading.document.id][prediction.mention.span[:2]] = outcome
+    for prediction in linker.predict(job.counted("linking", shown, len(shown)), spans_given, MAX_CANDIDATES):
+        ranked, link = [entity for entity, _ in prediction.ranked], next(prediction.links(min_score), None)
+        outcomes[prediction.parsed.document.id][prediction.mention.span.place] = Outcome(ranked, link)
     slicing = Slicing(knowledge.aliases.entity_mentions, slicer)
     return Evaluation(documents, outcomes, knowledge.catalogue, slicing, spans_given)

@@ -4,7 +4,7 @@ from bisect import bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from pgentity_engine.linking.mentions.finder import Mention, Reading
+from pgentity_engine.linking.mentions.finder import Mention, ParsedDocument
 
 #: A document with more mentions is cut into equal passages, which keeps the time linear.
 MAX_MENTIONS = 256
@@ -14,18 +14,18 @@ _MOST_CHARACTERS = 600
 
 @dataclass
 class Passage:
-    reading: Reading
+    parsed: ParsedDocument
     mentions: list[Mention]
     sentences: list[str]
     #: For each mention: its sentence, and its start and end in that sentence's characters.
     places: list[tuple[int, int, int]]
 
 
-def passages_of(reading: Reading) -> Iterator[Passage]:
-    words, mentions = reading.words, reading.mentions
+def passages_of(parsed: ParsedDocument) -> Iterator[Passage]:
+    words, mentions = parsed.words, parsed.mentions
     if not mentions:
         return
-    cuts = _cuts(reading)
+    cuts = _cuts(parsed)
     homes = [bisect_right(cuts, mention.first) - 1 for mention in mentions]
     count = -(-len(mentions) // MAX_MENTIONS)
     for part in range(count):
@@ -41,13 +41,13 @@ def passages_of(reading: Reading) -> Iterator[Passage]:
             (home - first, mention.span.start - starts[home - first], mention.span.end - starts[home - first])
             for mention, home in zip(mentions[low:high], homes[low:high], strict=True)
         ]
-        yield Passage(reading, mentions[low:high], sentences, places)
+        yield Passage(parsed, mentions[low:high], sentences, places)
 
 
-def _cuts(reading: Reading) -> list[int]:
+def _cuts(parsed: ParsedDocument) -> list[int]:
     """The first word of each sentence, and then the number of words. A short sentence joins the next."""
-    words = reading.words
-    inside = {word for mention in reading.mentions for word in range(mention.first + 1, mention.last)}
+    words = parsed.words
+    inside = {word for mention in parsed.mentions for word in range(mention.first + 1, mention.last)}
     cuts = [0]
     for word in range(1, len(words)):
         size = word - cuts[-1]

@@ -1,7 +1,5 @@
 """Finds the keys that are spelled most like a name, by TF-IDF cosine over byte trigrams."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from pgentity_engine.core.compiled import kernel
@@ -12,20 +10,7 @@ _BUDGET = 10_000
 _LOW_HALF = 0xFFFFFFFF
 
 
-class _Index(NamedTuple):
-    #: For each trigram, the rarest first: where its keys lie in `postings`, and its weight.
-    starts: np.ndarray
-    sizes: np.ndarray
-    weights: np.ndarray
-    postings: np.ndarray
-    #: For each key: its boost over its length, and room for a sum, which is 0 between searches.
-    scales: np.ndarray
-    sums: np.ndarray
-    #: Room for the keys that one search reaches.
-    reached: np.ndarray
-
-
-class Spellings:
+class TrigramIndex:
     def __init__(self, keys: list[str], boosts: np.ndarray) -> None:
         """A key's similarity is multiplied by its boost when the nearest are chosen."""
         trigrams, postings = _occurrences(keys)
@@ -34,22 +19,18 @@ class Spellings:
         weights = np.log1p(len(keys) / sizes) ** 2
         scales = boosts / np.sqrt(np.bincount(postings, np.repeat(weights, sizes), len(keys)))
         order = np.argsort(sizes, kind="stable")
-        self._numbers = {it.to_bytes(3): number for number, it in enumerate(trigrams[starts[order]].tolist())}
-        self._index = _Index(
-            *(starts[order], sizes[order], weights[order].astype(np.float32), postings),
-            *(scales.astype(np.float32), np.zeros(len(keys), np.float32), np.empty(_BUDGET + 1, np.int32)),
-        )
+        self._numbers = {code.to_bytes(3): at for at, code in enumerate(trigrams[starts[order]].tolist())}
+        self._lists = starts[order], sizes[order], weights[order].astype(np.float32), postings
+        self._scales = scales.astype(np.float32)
+        self._room = np.zeros(len(keys), np.float32), np.empty(_BUDGET + 1, np.int32)
 
     def nearest(self, key: str, count: int) -> list[int]:
         """The numbers of the nearest keys, the best first."""
         text = f" {key} ".encode()
         known = self._numbers.keys() & {text[at : at + 3] for at in range(len(text) - 2)}
-        trigrams, best = (
-            np.array(sorted(map(self._numbers.__getitem__, known)), np.int64),
-            np.empty(count, np.int64),
-        )
-        size = _search(trigrams, best, *self._index)
-        return [_LOW_HALF - (it & _LOW_HALF) for it in sorted(best[:size].tolist(), reverse=True)]
+        trigrams = np.array(sorted(map(self._numbers.__getitem__, known)), np.int64)
+        size = _search(trigrams, best := np.empty(count, np.int64), *self._lists, self._scales, *self._room)
+        return [_LOW_HALF - (entry & _LOW_HALF) for entry in sorted(best[:size].tolist(), reverse=True)]
 
 
 def _occurrences(keys: list[str]) -> tuple[np.ndarray, np.ndarray]:
@@ -68,13 +49,13 @@ def _occurrences(keys: list[str]) -> tuple[np.ndarray, np.ndarray]:
 def _search(
     trigrams: np.ndarray,
     best: np.ndarray,
-    starts: np.ndarray,
+    starts: np.ndarray,  # For each trigram, the rarest first: where its keys lie in `postings`.
     sizes: np.ndarray,
     weights: np.ndarray,
     postings: np.ndarray,
-    scales: np.ndarray,
-    sums: np.ndarray,
-    reached: np.ndarray,
+    scales: np.ndarray,  # For each key: its boost over its length.
+    sums: np.ndarray,  # Room for each key's sum, which is 0 between searches.
+    reached: np.ndarray,  # Room for the keys that one search reaches.
 ) -> int:
     """Sums the weights of the trigrams that each key shares, in at most `_BUDGET` steps.
 
@@ -98,4 +79,4 @@ def _search(
 
 def rehearse() -> None:
     """Runs the kernel once."""
-    Spellings(["a"], np.ones(1)).nearest("a", 1)
+    TrigramIndex(["a"], np.ones(1)).nearest("a", 1)

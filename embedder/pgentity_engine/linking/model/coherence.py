@@ -1,4 +1,4 @@
-"""Finds where the candidates of different mentions meet in the knowledge graph.
+"""Coherence: finds the paths through the knowledge graph between the candidates of different mentions.
 
 A candidate *reaches* itself and each of its neighbours. Two candidates that reach one entity, a *hub*, are
 the same entity, or share an edge, or lie two hops apart, as two towns in one state do.
@@ -16,7 +16,7 @@ CLOSENESSES = 3
 _NEARBY_WORDS = 15
 
 
-class Meetings(NamedTuple):
+class GraphPaths(NamedTuple):
     """A *visit* is one mention's reaching one hub, through any of its candidates."""
 
     #: For each reach: its candidate, its visit, its relation (0 is the candidate itself) and its hub's size.
@@ -30,14 +30,14 @@ class Meetings(NamedTuple):
     closeness: np.ndarray
 
 
-def find_meetings(
+def find_paths(
     graph: Graph,
     entities: np.ndarray,
     owners: np.ndarray,
     passages: np.ndarray,
     names: np.ndarray,
     extents: np.ndarray,
-) -> Meetings:
+) -> GraphPaths:
     """`entities` and `owners` give each candidate's entity and mention. The rest describe the mentions:
     their passage, their name (numbered apart in each passage) and their first and last words.
     """
@@ -65,8 +65,7 @@ def find_meetings(
     apart = np.maximum(ahead, extents[here, 0] - extents[there, 1]).clip(0)
     # A name that is repeated is still one piece of evidence.
     once = 1 / np.bincount(names)[names[there]]
-    closeness = np.stack(
-        [once, np.exp(-apart / _NEARBY_WORDS), (apart <= 1) * np.where(ahead >= 0, 1, 0.3)], 1
-    )
+    beside = np.where(apart <= 1, np.where(ahead >= 0, 1, 0.3), 0)
+    closeness = np.stack([once, np.exp(-apart / _NEARBY_WORDS), beside], 1)
     hub_sizes = np.log1p(graph.degrees[reached]) / 5
-    return Meetings(candidates, visits, relations, hub_sizes, receivers, senders, closeness)
+    return GraphPaths(candidates, visits, relations, hub_sizes, receivers, senders, closeness)

@@ -20,7 +20,6 @@ from pgentity_engine.core.job import Job
 from pgentity_engine.core.pretrained import model_folder
 from pgentity_engine.linking.catalogue.ragged import Ragged
 from pgentity_engine.linking.model.int8 import quantise
-from pgentity_engine.linking.model.tensors import summed
 from pgentity_engine.protocol.errors import InputError
 
 MAX_TOKENS = 128
@@ -77,7 +76,7 @@ class Encoder:
         self._model = model.requires_grad_(False).to(device, fast_dtype(device)).eval()
         if precision(device) == "int8":
             quantise(self._model)
-        self._memory: dict[Tokens, Pending] | None = None
+        self._cache: dict[Tokens, Pending] | None = None
 
     def whole_words(self) -> list[int]:
         """The tokens that are words in lower case. Some tokenizers mark a word's start, others its rest."""
@@ -93,15 +92,10 @@ class Encoder:
         distinct = {text: number for number, text in enumerate(dict.fromkeys(texts))}
         listed, parts = list(distinct), [Ragged.blank(0)]
         for start in range(0, len(listed), _TEXTS_PER_CALL):
-            part = self.tokenizer.encode_batch_fast(
-                listed[start : start + _TEXTS_PER_CALL], add_special_tokens=False
-            )
-            parts.append(Ragged.from_lists([encoding.ids for encoding in part]))
+            some = listed[start : start + _TEXTS_PER_CALL]
+            encodings = self.tokenizer.encode_batch_fast(some, add_special_tokens=False)
+            parts.append(Ragged.from_lists([encoding.ids for encoding in encodings]))
         return Ragged.joined(parts).take(np.array([distinct[text] for text in texts], np.int64))
-
-    def summed(self, tokens: Ragged) -> torch.Tensor:
-        """The sum of each row's static vectors."""
-        return summed(self.static, tokens)
 
     def use_threads(self, job: Job) -> None:
         """Threads take whole passes. Within one, and in the network, operations are too small to share."""
@@ -109,20 +103,20 @@ class Encoder:
         torch.set_num_threads(1)
 
     @contextmanager
-    def remembering(self, wanted: bool = True) -> Iterator[None]:
+    def caching(self, wanted: bool = True) -> Iterator[None]:
         """Within this, a sentence is read only once."""
-        self._memory = {} if wanted else None
+        self._cache = {} if wanted else None
         try:
             yield
         finally:
-            self._memory = None
+            self._cache = None
 
     def read(self, sentences: Sequence[Tokens], threads: Executor) -> list[Pending]:
         """Starts on a vector for each token of each sentence.
 
-        A sentence's padding depends on its length alone, so its company does not change its vectors.
+        A sentence's padding depends on its length alone, so the other sentences do not change its vectors.
         """
-        known = {} if self._memory is None else self._memory
+        known = {} if self._cache is None else self._cache
         by_length = defaultdict(list)
         for tokens in dict.fromkeys(sentences):
             if tokens not in known:
@@ -130,9 +124,9 @@ class Encoder:
         for length, alike in by_length.items():
             passes = -(-len(alike) * length // _TOKENS_PER_PASS)
             for part in (alike[start::passes] for start in range(passes)):
-                work = partial(self._pass, [it + (-1,) * (length - len(it)) for it in part])
+                work = partial(self._pass, [tokens + (-1,) * (length - len(tokens)) for tokens in part])
                 states = threads.submit(work).result if len(sentences) >= _FEWEST_SHARED else cache(work)
-                known.update((it, Pending(states, row, len(it))) for row, it in enumerate(part))
+                known.update((tokens, Pending(states, row, len(tokens))) for row, tokens in enumerate(part))
         return [known[tokens] for tokens in sentences]
 
     @torch.inference_mode()
@@ -140,7 +134,7 @@ class Encoder:
         ids = torch.tensor(padded, device=self.device)
         states = self._model(input_ids=ids.clamp(min=0), attention_mask=ids >= 0)[0]
         states = functional.layer_norm(states, [self.width]).cpu()
-        return states if self._memory is None else states.half()
+        return states if self._cache is None else states.half()
 
 
 _open: WeakValueDictionary[tuple[Path, int | None, torch.device], Encoder] = WeakValueDictionary()

@@ -16,20 +16,20 @@ from pgentity_engine.linking.text.tables import Document
 class WeakLabels:
     """The weak labels that training used, kept so that they can be inspected."""
 
-    documents: list[str] = field(default_factory=list)
-    mentions: list[str] = field(default_factory=list)
-    sources: list[str] = field(default_factory=list)
+    documents: list[str]
+    mentions: list[str]
+    sources: list[str]
     #: For each label: its start, its end and its entity.
-    spans: np.ndarray = field(default_factory=lambda: np.empty((0, 3), np.int32))
+    spans: np.ndarray
 
     @classmethod
     def of(cls, documents: Iterable[Document]) -> "WeakLabels":
-        labels = [(it, span) for it in documents for span in it.spans if span.source]
+        labels = [(document, span) for document in documents for span in document.spans if span.source]
         return cls(
             [document.id for document, _ in labels],
-            [document.text[span.start : span.end] for document, span in labels],
+            [document.under(span) for document, span in labels],
             [span.source for _, span in labels],
-            np.array([span[:3] for _, span in labels], np.int32).reshape(-1, 3),
+            np.array([(*span.place, span.entity) for _, span in labels], np.int32).reshape(-1, 3),
         )
 
 
@@ -41,20 +41,17 @@ class Knowledge:
     #: Each entity's row of the network's embeddings. Those that training never saw share row 0.
     embeddings: np.ndarray
     slices: Slices
-    weak_labels: WeakLabels = field(default_factory=WeakLabels)
+    weak_labels: WeakLabels = field(default_factory=lambda: WeakLabels.of([]))
 
     def sizes(self) -> dict[str, int]:
         """For a linker's summary."""
-        return {
-            "entities": len(self.catalogue),
-            "aliases": len(self.aliases.counts),
-            "entity_embeddings": int(self.embeddings.max()),
-        }
+        aliases, embeddings = len(self.aliases.counts), int(self.embeddings.max())
+        return {"entities": len(self.catalogue), "aliases": aliases, "entity_embeddings": embeddings}
 
-    def embedding(self, documents: Iterable[Document]) -> "Knowledge":
+    def with_embeddings(self, documents: Iterable[Document]) -> "Knowledge":
         """With a row of embeddings for each entity that the documents label."""
-        labelled = np.unique([span.entity for it in documents for span in it.spans if span.entity >= 0])
-        new = [entity for entity in labelled.astype(int) if not self.embeddings[entity]]
+        labelled = {span.entity for document in documents for span in document.spans if span.entity >= 0}
+        new = [entity for entity in sorted(labelled) if not self.embeddings[entity]]
         embeddings = self.embeddings.copy()
         embeddings[new] = self.embeddings.max() + 1 + np.arange(len(new))
         return replace(self, embeddings=embeddings)

@@ -6,27 +6,28 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from pgentity_engine.linking.mentions.candidates import MAX_CANDIDATES
-from pgentity_engine.linking.mentions.finder import SHAPE_FEATURES, SIGHTING_FEATURES
-from pgentity_engine.linking.model.batches import COMPANY, FEATURES, TILE, Batch, Entities
+from pgentity_engine.linking.mentions.candidates import MAX_CANDIDATES, TITLE_FEATURES
+from pgentity_engine.linking.mentions.finder import NAME_USAGE_FEATURES, SHAPE_FEATURES
+from pgentity_engine.linking.model.batches import NEARBY_MENTIONS, TILE, Batch, Entities
 from pgentity_engine.linking.model.coherence import CLOSENESSES
-from pgentity_engine.linking.model.features import USAGE_FEATURES
-from pgentity_engine.linking.model.sentences import REACH
+from pgentity_engine.linking.model.features import CONTEXT_FEATURES, USAGE_FEATURES
+from pgentity_engine.linking.model.sentences import WINDOW
 from pgentity_engine.protocol.options import LinkerOptions
 
 Layer = TypeVar("Layer", nn.Embedding, nn.EmbeddingBag, nn.Linear)
 
-WIDTH = 64
-_HEADS = 2
-_GRAPH_WIDTH = 24
-_EXPERT_WIDTH = 16
-_ROUNDS = 2
+WIDTH, _GRAPH_WIDTH, _EXPERT_WIDTH = 64, 24, 16
+_HEADS, _ROUNDS = 2, 2
+_CANDIDATE_FEATURES = TITLE_FEATURES + CONTEXT_FEATURES + USAGE_FEATURES
+_MENTION_FEATURES = [*SHAPE_FEATURES, *NAME_USAGE_FEATURES, "synthetic"]
+#: The columns of `Scores.gates`: for a span that the linker found, and for one that the caller gave.
+FOUND, GIVEN = 0, 1
 #: The logit that pads a mention's candidates.
 IMPOSSIBLE = -1e4
 #: The share of training passages that are shown nothing learned from other labels, as a new subject would be.
 _UNFAMILIAR = 0.5
-#: Noise added to the encoder's vectors in training. Without plenty, made-up sentences are learned by heart.
-_NOISE, _MADE_UP_NOISE = 0.5, 1.5
+#: Noise added to the encoder's vectors in training. Without plenty, synthetic sentences are learned by heart.
+_NOISE, _SYNTHETIC_NOISE = 0.5, 1.5
 
 
 class Sizes(NamedTuple):
@@ -36,20 +37,20 @@ class Sizes(NamedTuple):
     kinds: int
     types: int
     relations: int
-    slices: int = 0
+    slices: int
 
 
 class Scores(NamedTuple):
     #: For each mention, a logit for each of its candidates, padded to MAX_CANDIDATES.
     choices: Tensor
-    #: For each mention, the logit that it means any of them: if it was found, and if the caller marked it.
+    #: For each mention, the logits that it means any of them. A low one makes the linker abstain.
     gates: Tensor
 
 
 class Views(NamedTuple):
-    #: For each candidate.
+    """The hidden vectors behind the scores: one for each candidate, and two for each mention."""
+
     states: Tensor
-    #: For each mention.
     spans: Tensor
     shapes: Tensor
 
@@ -60,11 +61,11 @@ class Network(nn.Module):
     def __init__(self, sizes: Sizes, options: LinkerOptions) -> None:
         super().__init__()
         self.options = options
-        #: Whether it is told which texts are made up, so that their habits do not mislead it on real ones.
-        self.tells_origin = False
+        #: Whether it had enough labels. It is then told which texts are synthetic, so they cannot mislead it.
+        self.supervised = False
         self.word = nn.Linear(sizes.words, WIDTH)
         self.span = nn.Linear(5 * WIDTH, WIDTH)
-        self.shape = nn.Linear(SHAPE_FEATURES + SIGHTING_FEATURES + 1, WIDTH)
+        self.shape = nn.Linear(len(_MENTION_FEATURES), WIDTH)
         self.entity = _small(nn.Embedding(sizes.entities, WIDTH, padding_idx=0))
         self.gate = _mlp(3 * WIDTH, WIDTH, 2)
         self.drop = nn.Dropout(0.3)
@@ -76,7 +77,7 @@ class Network(nn.Module):
         rounds, views = self.reason(batch, False)
         return self.experts(batch, rounds[-1], views)[0] if self.experts else rounds[-1]
 
-    def reason(self, batch: Batch, made_up: bool) -> tuple[list[Scores], Views]:
+    def reason(self, batch: Batch, synthetic: bool) -> tuple[list[Scores], Views]:
         """The scores after each round, before any expert has a say, and what they rest on."""
         raise NotImplementedError
 
@@ -84,32 +85,32 @@ class Network(nn.Module):
         """What it starts from for each entity as a candidate."""
         return self.entity(entities.embeddings)
 
-    def _mentions(self, batch: Batch, familiar: Tensor, made_up: bool) -> tuple[Tensor, Tensor, Tensor]:
+    def _mentions(self, batch: Batch, familiar: Tensor, synthetic: bool) -> tuple[Tensor, Tensor, Tensor]:
         """The words around each mention, a summary of them, and how the mention is written."""
         words = batch.words.float()
         if self.training:
-            words = words + (_MADE_UP_NOISE if made_up else _NOISE) * torch.randn_like(words)
+            words = words + (_SYNTHETIC_NOISE if synthetic else _NOISE) * torch.randn_like(words)
         phrases = _gather(self.drop(self.word(words)), batch.phrases)
-        edges = phrases[:, REACH - 2 : REACH + 2].flatten(1)
+        edges = phrases[:, WINDOW - 2 : WINDOW + 2].flatten(1)
         spans = self.drop(self.span(torch.cat([edges, phrases.mean(1)], 1)))
-        origin = torch.full_like(familiar, made_up and self.tells_origin)
-        return phrases, spans, self.shape(torch.cat([batch.shapes, batch.sightings * familiar, origin], 1))
+        origin = torch.full_like(familiar, synthetic and self.supervised)
+        return phrases, spans, self.shape(torch.cat([batch.shapes, batch.name_usage * familiar, origin], 1))
 
     def _scores(self, batch: Batch, logits: Tensor, states: Tensor, spans: Tensor, shapes: Tensor) -> Scores:
         choices = logits.new_full((len(spans), MAX_CANDIDATES), IMPOSSIBLE)
         choices = choices.index_put((batch.owners, batch.places), logits)
-        expected = _sum_by(states * _chances(batch, choices), batch.owners, len(spans))
+        expected = _sum_by(states * _probs(batch, choices), batch.owners, len(spans))
         return Scores(choices, self.gate(torch.cat([expected, spans, shapes], 1)))
 
 
 class NedBase(Network):
     """Scores a candidate by the dot product of its embedding with the mention's vector."""
 
-    def reason(self, batch: Batch, made_up: bool) -> tuple[list[Scores], Views]:
-        _, spans, shapes = self._mentions(batch, torch.ones_like(batch.shapes[:, :1]), made_up)
+    def reason(self, batch: Batch, synthetic: bool) -> tuple[list[Scores], Views]:
+        _, spans, shapes = self._mentions(batch, torch.ones_like(batch.shapes[:, :1]), synthetic)
         entities = self.entity(batch.distinct.embeddings[batch.entities])
         # It cannot compare spellings, so it falls back on similar names only where no alias matches.
-        logits = (entities * spans[batch.owners]).sum(1) + 20.0 * batch.exact
+        logits = (entities * spans[batch.owners]).sum(1) + torch.where(batch.exact, 20.0, 0.0)
         return [self._scores(batch, logits, entities, spans, shapes)], Views(entities, spans, shapes)
 
 
@@ -122,23 +123,23 @@ class Bootleg(Network):
         self.types = _small(nn.EmbeddingBag(sizes.types, WIDTH, include_last_offset=True))
         self.relations = _small(nn.EmbeddingBag(sizes.relations, WIDTH, include_last_offset=True))
         self.text = nn.Linear(sizes.tokens, WIDTH, bias=False)
-        self.features = nn.Linear(FEATURES + USAGE_FEATURES, WIDTH)
-        self.phrase = _Attention(2 * REACH)
+        self.features = nn.Linear(len(_CANDIDATE_FEATURES), WIDTH)
+        self.phrase = _Attention(2 * WINDOW)
         self.local = _mlp(3 * WIDTH, 2 * WIDTH, WIDTH)
-        self.cooccurrence = _Attention(2 * COMPANY)
+        self.cooccurrence = _Attention(2 * NEARBY_MENTIONS)
         self.graph = _GraphEvidence(sizes.relations)
-        self.rounds = nn.ModuleList(
-            _mlp(2 * WIDTH + 2 * _GRAPH_WIDTH, 2 * WIDTH, WIDTH) for _ in range(_ROUNDS)
-        )
+        joined = 2 * WIDTH + 2 * _GRAPH_WIDTH
+        self.rounds = nn.ModuleList(_mlp(joined, 2 * WIDTH, WIDTH) for _ in range(_ROUNDS))
         self.scorer = _mlp(WIDTH, WIDTH, 1)
-        self.direct = nn.Linear(FEATURES + USAGE_FEATURES, 1)
+        self.direct = nn.Linear(len(_CANDIDATE_FEATURES), 1)
         nn.init.zeros_(self.direct.weight)
 
-    def reason(self, batch: Batch, made_up: bool) -> tuple[list[Scores], Views]:
-        familiar = self._coin(batch, 1 - _UNFAMILIAR) * (not made_up)
+    def reason(self, batch: Batch, synthetic: bool) -> tuple[list[Scores], Views]:
+        familiar = self._coin(batch, 1 - _UNFAMILIAR)
+        familiar = torch.zeros_like(familiar) if synthetic else familiar
         # Half of training ignores which spans were marked, as linking without spans must.
-        marked = batch.given[:, None] * self._coin(batch, 0.5)
-        phrases, spans, shapes = self._mentions(batch, familiar, made_up)
+        marked = self._coin(batch, 0.5).where(batch.given[:, None], 0)
+        phrases, spans, shapes = self._mentions(batch, familiar, synthetic)
         features = torch.cat([batch.features, batch.usage * familiar[batch.owners]], 1)
         payloads = self._payloads(batch, familiar)
         states = self.features(features) + payloads
@@ -150,11 +151,11 @@ class Bootleg(Network):
         rounds = [self._scores(batch, (prior + self.scorer(states))[:, 0], states, spans, shapes)]
         for update in self.rounds:
             found, given = rounds[-1].gates.detach().sigmoid().split(1, 1)
-            real, chances = torch.lerp(found, given, marked), _chances(batch, rounds[-1].choices)
-            others = _gather(_sum_by(states * chances, batch.owners, len(spans)), batch.company)
-            weights = _padding(batch.company) + _gather(real, batch.company)[..., 0].clamp(min=1e-3).log()
+            real, probs = torch.lerp(found, given, marked), _probs(batch, rounds[-1].choices)
+            others = _gather(_sum_by(states * probs, batch.owners, len(spans)), batch.nearby)
+            weights = _padding(batch.nearby) + _gather(real, batch.nearby)[..., 0].clamp(min=1e-3).log()
             states = states + self.drop(self.cooccurrence(batch, states, others, weights))
-            graph = self.graph(batch, chances, real)
+            graph = self.graph(batch, probs, real)
             # A name tends to mean one thing throughout a text, so its mentions pool their evidence.
             pooled = [_pool(states, batch.senses, "mean"), _pool(graph, batch.senses, "amax")]
             states = states + update(torch.cat([states, graph, *pooled], 1))
@@ -181,7 +182,7 @@ class Bootleg(Network):
         if self.training and self.options.masking:
             # The rarer an entity, the more often its embedding is hidden: always, if no other text has it.
             hidden = 0.95 * batch.documents.float() ** -0.32
-            rows = rows * (torch.rand_like(hidden) > hidden) * familiar[batch.owners, 0].long()
+            rows = rows.where((torch.rand_like(hidden) > hidden) & (familiar[batch.owners, 0] > 0), 0)
         return self.drop(general.index_select(0, batch.entities) + self.entity(rows))
 
 
@@ -203,18 +204,18 @@ class Experts(nn.Module):
 
     def forward(self, batch: Batch, scores: Scores, views: Views) -> tuple[Scores, Tensor]:
         """The adjusted scores, and for each mention the logit that it is in each slice."""
-        chances, count = _chances(batch, scores.choices), len(views.spans)
-        seen = self.norm(torch.cat([views.states, torch.cat(views[1:], 1)[batch.owners]], 1))
-        indicators = self.indicator(_sum_by(seen * chances, batch.owners, count))
+        probs, count = _probs(batch, scores.choices), len(views.spans)
+        mentions = torch.cat([views.spans, views.shapes], 1)
+        seen = self.norm(torch.cat([views.states, mentions[batch.owners]], 1))
+        indicators = self.indicator(_sum_by(seen * probs, batch.owners, count))
         members = batch.members[batch.entities]
-        hidden = self.hidden(torch.cat([seen, chances], 1)).view(*members.shape, _EXPERT_WIDTH)
+        hidden = self.hidden(torch.cat([seen, probs], 1)).view(*members.shape, _EXPERT_WIDTH)
         hidden = functional.relu(hidden + members[..., None] * self.member)
         heeded = torch.maximum(members, indicators.detach().sigmoid()[batch.owners])
         shifts = torch.einsum("cs,csh,sho->co", heeded, hidden, self.output)
         choices = scores.choices.index_put((batch.owners, batch.places), shifts[:, 0], accumulate=True)
-        return Scores(
-            choices, scores.gates + _sum_by(shifts[:, 1:] * chances, batch.owners, count)
-        ), indicators
+        gates = scores.gates + _sum_by(shifts[:, 1:] * probs, batch.owners, count)
+        return Scores(choices, gates), indicators
 
 
 class _Attention(nn.Module):
@@ -228,13 +229,12 @@ class _Attention(nn.Module):
 
     def forward(self, batch: Batch, states: Tensor, memory: Tensor, bias: Tensor) -> Tensor:
         tiles = len(batch.tiles)
-        queries = states.new_zeros(tiles * TILE, WIDTH).index_copy(0, batch.seats, self.query(states))
+        queries = states.new_zeros(tiles * TILE, WIDTH).index_copy(0, batch.tile_slots, self.query(states))
         keys = (memory + self.positions).index_select(0, batch.tiles)
-        queries, keys = (
-            it.view(tiles, -1, _HEADS, WIDTH // _HEADS).transpose(1, 2) for it in (queries, keys)
-        )
+        by_head = tiles, -1, _HEADS, WIDTH // _HEADS
+        queries, keys = queries.view(by_head).transpose(1, 2), keys.view(by_head).transpose(1, 2)
         mixed = functional.scaled_dot_product_attention(queries, keys, keys, bias[batch.tiles, None, None])
-        return self.output(mixed.transpose(1, 2).reshape(-1, WIDTH).index_select(0, batch.seats))
+        return self.output(mixed.transpose(1, 2).reshape(-1, WIDTH).index_select(0, batch.tile_slots))
 
 
 class _GraphEvidence(nn.Module):
@@ -246,21 +246,18 @@ class _GraphEvidence(nn.Module):
         self.support = nn.Linear(4 * CLOSENESSES + 2, _GRAPH_WIDTH)
         self.output = nn.Linear(_GRAPH_WIDTH, _GRAPH_WIDTH)
 
-    def forward(self, batch: Batch, chances: Tensor, real: Tensor) -> Tensor:
-        candidates, visits, relations, hub_sizes, receivers, senders, closeness = batch.meetings
+    def forward(self, batch: Batch, probs: Tensor, real: Tensor) -> Tensor:
+        candidates, visits, relations, hub_sizes, receivers, senders, closeness = batch.paths
         # The square root lets two unlikely candidates find each other.
-        beliefs = (torch.cat([chances, chances**0.3], 1) * real[batch.owners])[candidates]
+        beliefs = (torch.cat([probs, probs**0.3], 1) * real[batch.owners])[candidates]
         itself = (relations == 0)[:, None]
-        sent = _sum_by(torch.cat([beliefs * itself, beliefs * ~itself], 1), visits, len(visits)).clamp(max=1)
+        by_hops = torch.cat([beliefs.where(itself, 0), beliefs.where(~itself, 0)], 1)
+        sent = _sum_by(by_hops, visits, len(visits)).clamp(max=1)
         received = _sum_by((sent[senders, :, None] * closeness[:, None]).flatten(1), receivers, len(visits))
         support = torch.cat([torch.log1p(8 * received[visits]), 2 * hub_sizes[:, None], itself], 1)
         reaches = self.output(functional.relu(self.support(support) + self.relation(relations)))
-        strongest = reaches.new_zeros(len(chances), _GRAPH_WIDTH)
+        strongest = reaches.new_zeros(len(probs), _GRAPH_WIDTH)
         return strongest.scatter_reduce(0, candidates[:, None].expand_as(reaches), reaches, "amax")
-
-
-def build_network(sizes: Sizes, options: LinkerOptions) -> Network:
-    return {"bootleg": Bootleg, "ned_base": NedBase}[options.model](sizes, options)
 
 
 def _mlp(inputs: int, hidden: int, outputs: int) -> nn.Module:
@@ -272,7 +269,7 @@ def _small(layer: Layer) -> Layer:
     return layer
 
 
-def _chances(batch: Batch, choices: Tensor) -> Tensor:
+def _probs(batch: Batch, choices: Tensor) -> Tensor:
     return choices.detach().softmax(1)[batch.owners, batch.places, None]
 
 
@@ -283,7 +280,7 @@ def _gather(vectors: Tensor, indices: Tensor) -> Tensor:
 
 
 def _padding(indices: Tensor) -> Tensor:
-    return (indices < 0) * -30.0
+    return torch.where(indices < 0, -30.0, 0.0)
 
 
 def _sum_by(values: Tensor, groups: Tensor, count: int) -> Tensor:
@@ -293,8 +290,5 @@ def _sum_by(values: Tensor, groups: Tensor, count: int) -> Tensor:
 def _pool(values: Tensor, groups: Tensor, how: str) -> Tensor:
     """Gives each row the mean or the maximum of its group."""
     spread = groups[:, None].expand_as(values)
-    return (
-        torch.zeros_like(values)
-        .scatter_reduce(0, spread, values, how, include_self=False)
-        .index_select(0, groups)
-    )
+    pooled = torch.zeros_like(values).scatter_reduce(0, spread, values, how, include_self=False)
+    return pooled.index_select(0, groups)

@@ -14,7 +14,7 @@ from pgentity_engine.linking.model.encoder import Encoder, Pending, Tokens
 T = TypeVar("T")
 
 #: A mention sees this many tokens on each side, counting its own first and last.
-REACH = 12
+WINDOW = 12
 #: The encoder is given about this many sentences at once, so that it can group them by length.
 _SENTENCES_PER_READ = 400
 
@@ -55,7 +55,8 @@ def grouped(items: Iterable[T], weigh: Callable[[T], int], limit: int) -> Iterat
 
 
 def _start(passages: list[Passage], encoder: Encoder, threads: Executor) -> list[Encoded]:
-    encodings = iter(encoder.tokenizer.encode_batch([text for it in passages for text in it.sentences]))
+    texts = [sentence for passage in passages for sentence in passage.sentences]
+    encodings = iter(encoder.tokenizer.encode_batch(texts))
     reads, homes, extracts = [], [], []
     for passage in passages:
         own = [next(encodings) for _ in passage.sentences]
@@ -69,7 +70,7 @@ def _start(passages: list[Passage], encoder: Encoder, threads: Executor) -> list
                 first = min(bisect_right(ends, max(start, 0)), len(tokens) - 1)
                 last = max(first, bisect_left(starts, end) - 1)
                 read.places.append((sentence, first, last))
-                low, high = min(low, first + 1 - REACH), max(high, last + REACH)
+                low, high = min(low, first + 1 - WINDOW), max(high, last + WINDOW)
             # What no mention sees is left out, apart from the marks for the start and the end.
             skipped = max(low - 1, 0)
             homes.append((read, sentence, skipped))

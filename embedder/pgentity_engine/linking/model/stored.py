@@ -12,10 +12,9 @@ from pgentity_engine.linking.catalogue.entities import Catalogue, Graph
 from pgentity_engine.linking.catalogue.names import Names
 from pgentity_engine.linking.catalogue.ragged import Ragged, bounds_of
 from pgentity_engine.linking.catalogue.slices import Slices
-from pgentity_engine.linking.model.calibration import Calibration
 from pgentity_engine.linking.model.encoder import open_encoder
 from pgentity_engine.linking.model.knowledge import Knowledge, WeakLabels
-from pgentity_engine.linking.model.linker import Linker
+from pgentity_engine.linking.model.linker import Calibration, Linker
 from pgentity_engine.linking.model.network import Bootleg, Network
 from pgentity_engine.linking.model.profiles import Profiles
 from pgentity_engine.protocol.errors import Error
@@ -32,7 +31,7 @@ def write_linker(linker: Linker) -> Stored:
         "options": {name: getattr(linker.options, name) for name in _OPTIONS.split()},
         "calibration": {"choice": calibration.choice, "found": calibration.found, "given": calibration.given},
         "encoder": linker.encoder.fingerprint,
-        "tells_origin": linker.network.tells_origin,
+        "tells_origin": linker.network.supervised,
     }
     weights = {name: weight.detach().cpu().numpy() for name, weight in _weights(linker.network).items()}
     return Stored(description, _write_knowledge(linker.knowledge) | weights, format=1)
@@ -50,7 +49,7 @@ def read_linker(stored: Stored, job: Job) -> Linker:
         weight.detach().copy_(torch.tensor(stored.tensors[name]))
     scales = stored.description["calibration"]
     linker.calibration = Calibration(scales["choice"], scales["found"], scales["given"])
-    linker.network.tells_origin = stored.description["tells_origin"]
+    linker.network.supervised = stored.description["tells_origin"]
     return linker
 
 
@@ -84,7 +83,7 @@ def _write_knowledge(knowledge: Knowledge) -> dict[str, np.ndarray]:
         | {"seen": aliases.seen, "linked": aliases.linked}
         | {"names": {"keys": aliases.names.keys, "entities": aliases.names.entities}}
         | {"acronyms": {"keys": aliases.acronyms.keys, "entities": aliases.acronyms.entities}},
-        "profiles": {"titles": profiles.titles, "abouts": profiles.abouts, "rarity": profiles.rarity}
+        "profiles": {"titles": profiles.titles, "abouts": profiles.glosses, "rarity": profiles.idf}
         | {"kinds": profiles.kinds, "hints": profiles.hints},
         "embeddings": knowledge.embeddings,
         "slices": {"names": slices.names, "members": slices.members},

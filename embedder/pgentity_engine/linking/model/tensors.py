@@ -11,12 +11,14 @@ from pgentity_engine.linking.catalogue.ragged import Ragged
 
 
 class Bags(NamedTuple):
+    """Ragged rows as the arguments of an EmbeddingBag."""
+
     values: Tensor
     bounds: Tensor
 
-    @classmethod
-    def of(cls, rows: Ragged) -> "Bags":
-        return cls(tensor_of(rows.values), tensor_of(rows.bounds))
+
+def bags_of(rows: Ragged) -> Bags:
+    return Bags(tensor_of(rows.values), tensor_of(rows.bounds))
 
 
 def tensor_of(array: np.ndarray) -> Tensor:
@@ -25,7 +27,7 @@ def tensor_of(array: np.ndarray) -> Tensor:
 
 def summed(vectors: Tensor, rows: Ragged, weights: np.ndarray | None = None) -> Tensor:
     """For each row, the sum of the vectors that it lists."""
-    values, bounds = Bags.of(rows)
+    values, bounds = bags_of(rows)
     scales = None if weights is None else tensor_of(weights)
     return functional.embedding_bag(
         values, vectors, bounds, mode="sum", per_sample_weights=scales, include_last_offset=True
@@ -34,8 +36,6 @@ def summed(vectors: Tensor, rows: Ragged, weights: np.ndarray | None = None) -> 
 
 def moved(tensors: Any, device: torch.device) -> Any:
     """Takes a tensor, or named tuples of them."""
-    return (
-        tensors.to(device)
-        if isinstance(tensors, Tensor)
-        else tensors._make(moved(it, device) for it in tensors)
-    )
+    if isinstance(tensors, Tensor):
+        return tensors.to(device)
+    return tensors._make(moved(part, device) for part in tensors)

@@ -38,14 +38,14 @@ def entity_vectors(linker: Linker, entities: np.ndarray) -> Tensor:
 @torch.no_grad()
 def mention_vectors(linker: Linker, mentions: list[list[Link]]) -> Tensor:
     """The chance that a mention means none of its candidates goes to its own spelling."""
-    choices = Ragged.from_lists([[it.entity for it in rivals] for rivals in mentions])
+    choices = Ragged.from_lists([[link.entity for link in links] for links in mentions])
     distinct, which = np.unique(choices.values, return_inverse=True)
-    scores = np.array([it.score for rivals in mentions for it in rivals])
+    scores = np.array([link.score for links in mentions for link in links])
     expected = summed(entity_vectors(linker, distinct), Ragged(choices.bounds, which), scores)
     doubt = 1 - tensor_of(np.add.reduceat(scores, choices.bounds[:-1]))[:, None]
 
     def words(reach: int) -> Tensor:
-        texts = [it.document.text[max(it.start - reach, 0) : it.end + reach] for it, *_ in mentions]
+        texts = [link.document.text[max(link.start - reach, 0) : link.end + reach] for link, *_ in mentions]
         return _words(linker, linker.encoder.tokens(texts))
 
     written = doubt * words(0) + _CONTEXT * words(_CONTEXT_CHARACTERS)
@@ -53,14 +53,12 @@ def mention_vectors(linker: Linker, mentions: list[list[Link]]) -> Tensor:
 
 
 def _words(linker: Linker, tokens: Ragged) -> Tensor:
-    return normalize(summed(linker.encoder.static, tokens, linker.knowledge.profiles.rarity[tokens.values]))
+    return normalize(summed(linker.encoder.static, tokens, linker.knowledge.profiles.idf[tokens.values]))
 
 
 def _profile(linker: Linker, entities: np.ndarray) -> Tensor:
-    profiles = linker.knowledge.profiles
-    return normalize(
-        _words(linker, profiles.titles.take(entities)) + _words(linker, profiles.abouts.take(entities))
-    )
+    titles, glosses = linker.knowledge.profiles.titles, linker.knowledge.profiles.glosses
+    return normalize(_words(linker, titles.take(entities)) + _words(linker, glosses.take(entities)))
 
 
 def _learned(linker: Linker, entities: np.ndarray) -> Tensor:

@@ -1,9 +1,8 @@
-"""Checks the user's tables, which arrive as columns of strings, and gives them types."""
+"""Documents and their spans, read from the user's tables, which arrive as columns of strings."""
 
 import math
-import random
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import repeat
 from typing import Any, NamedTuple
@@ -15,22 +14,24 @@ from pgentity_engine.protocol.errors import InputError
 Table = Mapping[str, Iterable[str | None]]
 
 MAX_NAME = 300
-#: A span's entity when it names nothing in the catalogue, or when nobody has said.
-NO_ENTITY = -1
-#: A span's entity when its label is an id that the catalogue lacks.
-MISSING_ENTITY = -2
+#: Entities are numbered from 0. These stand for no entity id, and for an id that the catalogue lacks.
+NO_ENTITY, MISSING_ENTITY = -1, -2
 
 
 class Span(NamedTuple):
     start: int
     end: int
     entity: int = NO_ENTITY
-    #: Looked up in place of the span's own text. Only made-up examples have one.
-    decoy: str = ""
+    #: Looked up in place of the span's own text. Only synthetic examples have one.
+    looked_up: str = ""
     #: What made a weak label. The user's own labels have no source.
     source: str = ""
     #: The numbers of the slices that list this very span, or its document.
     slices: tuple[int, ...] = ()
+
+    @property
+    def place(self) -> tuple[int, int]:
+        return self.start, self.end
 
 
 @dataclass
@@ -39,9 +40,12 @@ class Document:
     text: str
     spans: list[Span] = field(default_factory=list)
     #: The entity that the text is about.
-    page_of: int = NO_ENTITY
+    page_of: int | None = None
     #: The labelled document that this one is an altered copy of.
     origin: "Document | None" = None
+
+    def under(self, span: Span) -> str:
+        return self.text[span.start : span.end]
 
     @property
     def size(self) -> int:
@@ -79,45 +83,27 @@ def read_documents(documents: Table) -> list[Document]:
     return [Document(key, text or "") for key, text in by_id("documents", documents, "text")]
 
 
-def sample_of(
-    documents: list[Document], words: float, seed: int, first: Callable[[Document], bool] = lambda _: False
-) -> list[Document]:
-    """Documents in a random order, up to so many words. Some can be put `first`."""
-    chosen = []
-    for document in sorted(
-        random.Random(seed).sample(documents, len(documents)), key=lambda it: not first(it)
-    ):
-        if words <= 0:
-            break
-        chosen.append(document)
-        words -= document.size
-    return chosen
-
-
 def attach_spans(
     documents: list[Document], mentions: Table, numbers: Mapping[str, int], problems: Problems
 ) -> None:
     """Gives each document its spans, in order and once each."""
-    spans = read_spans(documents, mentions, numbers, problems)
+    spans = read_spans(documents, mentions, numbers, problems, source="")
     for document in documents:
         document.spans = spans.get(document.id, [])
 
 
 def read_spans(
-    documents: list[Document],
-    mentions: Table,
-    numbers: Mapping[str, int],
-    problems: Problems,
-    source: str = "",
+    documents: list[Document], mentions: Table, numbers: Mapping[str, int], problems: Problems, source: str
 ) -> dict[str, list[Span]]:
-    """The spans of each document that has any. `source` names the labelling function that they are from."""
+    """The spans of each document that has any. `source` names their labelling function, or is empty."""
     texts, spans = {document.id: document.text for document in documents}, defaultdict(set)
-    origin = f' from "{source}"' * bool(source)
+    origin = f' from "{source}"' if source else ""
     for row in rows_of(mentions, "document_id", "start_pos", "length", "entity_id"):
-        if (text := texts.get(row[0])) is None:
+        document_id, start_pos, size, entity_id = row
+        if (text := texts.get(document_id)) is None:
             problems.add(f"mentions{origin} of a missing document", row)
             continue
-        start, length = whole(row[1], "start_pos", row) - 1, whole(row[2], "length", row)
+        start, length = whole(start_pos, "start_pos", row) - 1, whole(size, "length", row)
         if start < 0 or length < 1 or start + length > len(text):
             raise InputError(
                 f"mention {show(row)}{origin} lies outside its document of {len(text):,} characters",
@@ -127,16 +113,16 @@ def read_spans(
         if length > MAX_NAME:
             problems.add(f"mentions{origin} over {MAX_NAME} characters", row)
             continue
-        entity = NO_ENTITY if row[3] is None else numbers.get(row[3], MISSING_ENTITY)
+        entity = NO_ENTITY if entity_id is None else numbers.get(entity_id, MISSING_ENTITY)
         if entity == MISSING_ENTITY:
             problems.add(f"mentions{origin} of a missing entity", row)
-        spans[row[0]].add(Span(start, start + length, entity, source=source))
+        spans[document_id].add(Span(start, start + length, entity, source=source))
     return {document_id: sorted(own) for document_id, own in spans.items()}
 
 
-def rows_of(table: Table, *columns: str) -> Iterator[tuple[Any, ...]]:
+def rows_of(table: Table, first: str, *others: str) -> Iterator[tuple[Any, ...]]:
     """A column that the table lacks reads as NULL."""
-    return zip(table.get(columns[0], ()), *(table.get(it, repeat(None)) for it in columns[1:]), strict=False)
+    return zip(table.get(first, ()), *(table.get(column, repeat(None)) for column in others), strict=False)
 
 
 def by_id(role: str, table: Table, *columns: str) -> list[tuple[Any, ...]]:
@@ -168,6 +154,5 @@ def whole(value: str | None, column: str, row: Sequence[str | None]) -> int:
 
 
 def show(row: Sequence[str | None]) -> str:
-    return (
-        "(" + ", ".join("NULL" if value is None else value[:60] for value in row).removesuffix(", NULL") + ")"
-    )
+    values = ", ".join("NULL" if value is None else value[:60] for value in row)
+    return f"({values.removesuffix(', NULL')})"

@@ -1,4 +1,4 @@
-"""The everyday sentences that made-up examples are built from."""
+"""The everyday sentences that synthetic examples are built from."""
 
 import tomllib
 from dataclasses import dataclass
@@ -7,10 +7,14 @@ from pathlib import Path
 
 #: One entry in this many is kept out of training, for calibration.
 HELD_OUT_EVERY = 6
+#: The kind of an entity whose description does not say. Its sentences suit anything.
+ANY_KIND = 0
 
 
 @dataclass
 class Kind:
+    """A coarse type, such as person or place, which an entity is given from its description."""
+
     #: Words that give an entity this kind when its description has them, and words that texts use near it.
     keywords: list[str]
     cues: list[str]
@@ -23,8 +27,7 @@ class Kind:
 
 
 @dataclass
-class Phrasebook:
-    #: The first kind has the sentences that suit anything.
+class Templates:
     kinds: list[Kind]
     #: Sentences that name nothing.
     plain: list[str]
@@ -41,19 +44,13 @@ class Phrasebook:
 
 
 @cache
-def phrasebook() -> Phrasebook:
+def load_templates() -> Templates:
     book = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
-    kinds = [
-        Kind(
-            kind["keywords"].split(),
-            kind["cues"].split(),
-            kind["names"].split(),
-            kind["proper"],
-            _entries(kind["sentences"]),
-        )
-        for kind in book.pop("kinds").values()
-    ]
-    return Phrasebook(kinds, **{name: _entries(lines) for name, lines in book.items()})
+    kinds = []
+    for kind in book.pop("kinds").values():
+        keywords, cues, names = (kind[field].split() for field in ("keywords", "cues", "names"))
+        kinds.append(Kind(keywords, cues, names, kind["proper"], _entries(kind["sentences"])))
+    return Templates(kinds, **{name: _entries(lines) for name, lines in book.items()})
 
 
 def _entries(lines: str) -> list[str]:

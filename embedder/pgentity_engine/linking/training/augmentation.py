@@ -20,8 +20,10 @@ from pgentity_engine.linking.text.words import key_of, plain_title
 _SWAPPED_SHARE = 0.7
 #: A stand-in is chosen from this many entities.
 _CONSIDERED = 60
+#: The least Dice coefficient of its types with those of the entity that it replaces.
 _LEAST_LIKENESS = 0.5
-_SHARED_NAME = 20
+#: A stand-in that shares its name with another entity is this many times as likely.
+_SHARED_NAME = 21
 
 
 class Rewording(NamedTuple):
@@ -46,7 +48,7 @@ def reworded(document: Document, changes: Mapping[Span, Rewording]) -> Document:
     return replace(document, text="".join([*pieces, document.text[done:]]), spans=spans)
 
 
-class Swapper:
+class Augmenter:
     def __init__(self, knowledge: Knowledge, seed: int) -> None:
         self.catalogue, self.names = knowledge.catalogue, knowledge.aliases.names
         self.random = random.Random(seed)
@@ -66,44 +68,42 @@ class Swapper:
             if changes:
                 yield replace(reworded(document, changes), origin=document)
 
-    def _stand_ins(self, company: set[int]) -> Iterator[tuple[int, int]]:
+    def _stand_ins(self, context: set[int]) -> Iterator[tuple[int, int]]:
         """Some of a text's entities, each with another to take its place."""
         graph = self.catalogue.graph
-        edges = [(entity, other) for entity in company for other in graph.neighbours[entity].tolist()]
+        edges = [(entity, other) for entity in context for other in graph.neighbours[entity].tolist()]
         reach, degree = Counter(other for _, other in edges), graph.degrees.__getitem__
         # Without the state, its towns would be strangers in the text.
-        fixed = {max(it, key=degree) for it in edges if it[1] in company and degree(it[0]) != degree(it[1])}
-        for entity in sorted(company):
+        fixed = {max(a, b, key=degree) for a, b in edges if b in context and degree(a) != degree(b)}
+        for entity in sorted(context):
             if self.random.random() < _SWAPPED_SHARE and entity not in fixed:
-                hubs = [it for it in graph.neighbours[entity].tolist() if degree(it) > degree(entity)]
-                # The smallest hub that ties the entity to its company is the evidence that must survive.
-                hubs.sort(key=lambda hub: (hub not in company and reach[hub] == 1, degree(hub)))
-                if (other := self._stand_in(entity, hubs, company)) >= 0:
+                hubs = [hub for hub in graph.neighbours[entity].tolist() if degree(hub) > degree(entity)]
+                # The smallest hub that ties the entity to the others is the evidence that must survive.
+                hubs.sort(key=lambda hub: (hub not in context and reach[hub] == 1, degree(hub)))
+                if (other := self._stand_in(entity, hubs, context)) is not None:
                     yield entity, other
 
-    def _stand_in(self, entity: int, hubs: list[int], company: set[int]) -> int:
-        """Gives -1 where there is none."""
+    def _stand_in(self, entity: int, hubs: list[int], context: set[int]) -> int | None:
         types = set(self.catalogue.types[entity].tolist())
         # With no hub, its rarest type says the most.
-        pools = [self._adjoining[it] for it in hubs[:2]] or [self._typed[it] for it in sorted(types)[-1:]]
+        pools = [self._adjoining[hub] for hub in hubs[:2]] or ([self._typed[max(types)]] if types else [])
         for pool in pools:
             drawn = pool[self.random.sample(range(len(pool)), min(len(pool), _CONSIDERED))].tolist()
-            alike = [it for it in drawn if it not in company and self._likeness(types, it) >= _LEAST_LIKENESS]
-            if alike:
-                return self.random.choices(alike, [self._appeal(entity, it) for it in alike])[0]
-        return -1
+            if alike := [other for other in drawn if other not in context and self._is_like(types, other)]:
+                return self.random.choices(alike, [self._appeal(entity, other) for other in alike])[0]
+        return None
 
-    def _likeness(self, types: set[int], entity: int) -> float:
+    def _is_like(self, types: set[int], entity: int) -> bool:
         own = set(self.catalogue.types[entity].tolist())
-        return 2 * len(types & own) / (len(types) + len(own)) if types or own else 1
+        return 2 * len(types & own) >= _LEAST_LIKENESS * (len(types) + len(own))
 
     def _appeal(self, entity: int, other: int) -> float:
         shared = len(self.names.rows(key_of(plain_title(self.catalogue.titles[other])))) > 1
-        fame = self.catalogue.fame
-        return (1 + _SHARED_NAME * shared) * float(np.exp(-4 * abs(fame[entity] - fame[other]))) + 1e-9
+        apart = abs(self.catalogue.popularity_z[entity] - self.catalogue.popularity_z[other])
+        return (_SHARED_NAME if shared else 1) * float(np.exp(-4 * apart)) + 1e-9
 
     def _name(self, entity: int, document: Document, span: Span) -> str:
-        name, old = plain_title(self.catalogue.titles[entity]), document.text[span.start : span.end]
+        name, old = plain_title(self.catalogue.titles[entity]), document.under(span)
         return name.lower() if old.islower() else name.upper() if old.isupper() and len(old) > 4 else name
 
 

@@ -17,13 +17,13 @@ from pgentity_engine.linking.text.tables import Problems, Table
 def extend(linker: Linker, given: Mapping[str, Table], job: Job) -> tuple[Linker, dict[str, Any]]:
     """A new entity is like any that training never saw: it is known by its words, types and edges."""
     old, problems = linker.knowledge, Problems()
-    catalogue, _, abouts, listed = read_entries(given, linker.options, problems, old.catalogue)
+    catalogue, _, glosses, listed = read_entries(given, linker.options, problems, old.catalogue)
     problems.report(job)
     new = replace(
         old,
         catalogue=catalogue,
         aliases=old.aliases.extended(catalogue, listed),
-        profiles=old.profiles.extended(catalogue.titles[len(old.catalogue) :], abouts, linker.encoder),
+        profiles=old.profiles.extended(catalogue.titles[len(old.catalogue) :], glosses, linker.encoder),
         embeddings=grown(old.embeddings, len(catalogue)),
         slices=replace(old.slices, members=old.slices.members.grown(len(catalogue))),
     )
@@ -32,7 +32,7 @@ def extend(linker: Linker, given: Mapping[str, Table], job: Job) -> tuple[Linker
         "aliases": len(new.aliases.counts) - len(old.aliases.counts),
         "relations": int(catalogue.graph.degrees.sum() - old.catalogue.graph.degrees.sum()) // 2,
     }
-    return linker.knowing(new), {"added": added, "problems": dict(problems.counts)}
+    return linker.with_knowledge(new), {"added": added, "problems": dict(problems.counts)}
 
 
 def compress(linker: Linker, keep: float) -> Linker:
@@ -43,7 +43,7 @@ def compress(linker: Linker, keep: float) -> Linker:
     old = linker.knowledge
     own = np.flatnonzero(old.embeddings)
     ranks = old.catalogue.popularity, old.aliases.entity_documents, old.aliases.entity_mentions
-    kept = own[np.lexsort([-it[own] for it in ranks])][: math.ceil(round(keep * len(own), 6))]
+    kept = own[np.lexsort([-rank[own] for rank in ranks])][: math.ceil(round(keep * len(own), 6))]
     embeddings = np.zeros_like(old.embeddings)
     embeddings[kept] = np.arange(1, len(kept) + 1)
-    return linker.knowing(replace(old, embeddings=embeddings))
+    return linker.with_knowledge(replace(old, embeddings=embeddings))

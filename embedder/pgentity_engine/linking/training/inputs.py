@@ -1,7 +1,8 @@
 """Reads and checks what training learns from. It needs no PyTorch, so bad input is refused at once."""
 
+import random
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from pgentity_engine.core.job import Job
@@ -34,7 +35,7 @@ def read_inputs(
     votes: dict[str, list[Span]] = defaultdict(list)
     for name, function in sorted((functions or {}).items()):
         for document_id, spans in tables.read_spans(documents, function, numbers, problems, name).items():
-            votes[document_id] += [it for it in spans if it.entity != tables.MISSING_ENTITY]
+            votes[document_id] += [span for span in spans if span.entity != tables.MISSING_ENTITY]
     slicer = Slicer.read(given.get("slices", {}), numbers, problems)
     problems.report(job)
     if functions and not options.refine:
@@ -50,7 +51,20 @@ def read_inputs(
 def _read_documents(documents: Table, numbers: dict[str, int], problems: Problems) -> list[Document]:
     read = []
     for document_id, text, page_of in tables.by_id("documents", documents, "text", "page_of"):
-        read.append(Document(document_id, text or "", page_of=numbers.get(page_of, tables.NO_ENTITY)))
+        read.append(Document(document_id, text or "", page_of=numbers.get(page_of)))
         if page_of is not None and page_of not in numbers:
             problems.add("pages of a missing entity", (document_id, page_of))
     return read
+
+
+def sample_of(
+    documents: list[Document], words: float, seed: int, first: Callable[[Document], bool] = lambda _: False
+) -> list[Document]:
+    """Documents in a random order, up to so many words. Some can be put `first`."""
+    chosen = []
+    for document in sorted(random.Random(seed).sample(documents, len(documents)), key=first, reverse=True):
+        if words <= 0:
+            break
+        chosen.append(document)
+        words -= document.size
+    return chosen

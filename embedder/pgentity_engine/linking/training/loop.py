@@ -1,117 +1,94 @@
-"""Turns labelled documents into lessons, and fits a network to them."""
+"""The training loop, and the three things that are fitted to batches: network, experts and calibration."""
 
 import random
-from collections.abc import Callable, Iterable, Sequence
-from typing import NamedTuple, TypeVar
+from collections.abc import Callable
+from operator import itemgetter
+from typing import TypeVar
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import binary_cross_entropy_with_logits
 
 from pgentity_engine.core.job import Job
-from pgentity_engine.linking.catalogue.slices import Slices
-from pgentity_engine.linking.mentions.passages import Passage
-from pgentity_engine.linking.model.batches import Batch
-from pgentity_engine.linking.model.calibration import Truth
-from pgentity_engine.linking.model.linker import Linker
-from pgentity_engine.linking.model.network import Network
-from pgentity_engine.linking.text.tables import Document
+from pgentity_engine.linking.model.linker import Calibration
+from pgentity_engine.linking.model.network import Network, Scores, Views
+from pgentity_engine.linking.model.tensors import moved
+from pgentity_engine.linking.training.targets import Targets, TrainingBatch
 
 T = TypeVar("T")
+#: Batches, each with the moment of its step. Training runs from 0 to 1.
+Schedule = list[tuple[float, T]]
 
-_MARKED_MISTAKES = 0.25
-CANDIDATES_PER_STEP = 800
-#: A little labelled text is cut into about this many lessons. With fewer steps in an epoch, training ends
-#: before the network has begun to heed the sentences, or just after, as chance has it.
-_FEWEST_LESSONS = 10
-
-
-class Lesson(NamedTuple):
-    batch: Batch
-    truth: Truth
-    made_up: bool
-    #: For each mention, whether its label puts it in each slice.
-    slices: Tensor
+_EXPERT_RATE, _EXPERT_STEPS, _MOST_EXPERT_EPOCHS = 3e-3, 1500, 30
+#: For an expert, a mistake within a slice counts for this many others.
+_SLICE_WEIGHT = 2.0
 
 
-def lessons_of(
-    linker: Linker, documents: Sequence[Document], activity: str, job: Job, made_up: bool = False
-) -> list[Lesson]:
-    """A real document's own labels must have been tallied, and are left out of its prior."""
-    # A made-up text may quote a description, with names in it that nobody has marked.
-    complete, slices = not made_up and linker.options.complete_labels, linker.knowledge.slices
-
-    def of_size(size: int) -> list[Lesson]:
-        shown = job.counted(activity, documents, len(documents))
-        return [
-            Lesson(batch.halved(), _truth(group, complete, made_up), made_up, _slices(group, slices))
-            for group, batch in linker.batches(shown, size, tallied=not made_up)
-        ]
-
-    lessons = of_size(CANDIDATES_PER_STEP)
-    if made_up or len(lessons) >= _FEWEST_LESSONS:
-        return lessons
-    return of_size(CANDIDATES_PER_STEP * len(lessons) // _FEWEST_LESSONS)
+def schedule(batches: list[T], epochs: int, shuffler: random.Random, until: float = 1) -> Schedule[T]:
+    """Gives each batch a random moment in each epoch. Schedules are interleaved by adding them."""
+    steps = ((epoch, batch) for epoch in range(epochs) for batch in batches)
+    return [(until * shuffler.uniform(epoch, epoch + 1) / epochs, batch) for epoch, batch in steps]
 
 
-def _truth(passages: list[Passage], complete: bool, made_up: bool) -> Truth:
-    choices, counted = [], []
-    for passage in passages:
-        labelled = any(not span.source for span in passage.reading.document.spans)
-        # People who mark a name often leave out its repeats.
-        marked = {mention.key for mention in passage.mentions if mention.given}
-        for mention in passage.mentions:
-            entities = mention.candidates.entities.tolist()
-            choices.append(entities.index(mention.span.entity) if mention.span.entity in entities else -1)
-            passed_over = labelled and (complete or mention.ordinary) and mention.key not in marked
-            known = mention.given or bool(mention.span.source) or passed_over
-            # Callers seldom mark what is no entity, so made-up mistakes count for less among marked spans.
-            share = _MARKED_MISTAKES if made_up and choices[-1] < 0 else 1.0
-            counted.append((mention.found and known, mention.given * share))
-    return Truth(torch.tensor(choices), torch.tensor(counted))
-
-
-def _slices(passages: list[Passage], slices: Slices) -> Tensor:
-    spans = [mention.span for passage in passages for mention in passage.mentions]
-    inside = torch.zeros(len(spans), len(slices.names))
-    for row, span in enumerate(spans if slices.names else ()):
-        inside[row, [*span.slices, *slices.of_entity(span.entity)]] = 1
-    return inside
-
-
-def spread(lessons: list[T], epochs: int, shuffler: random.Random, until: float = 1) -> list[tuple[float, T]]:
-    """Gives each lesson a moment in each epoch. Training runs from 0 to 1."""
-    return [
-        (until * shuffler.uniform(it, it + 1) / epochs, lesson) for it in range(epochs) for lesson in lessons
-    ]
-
-
-def descend(
-    parameters: Iterable[nn.Parameter],
-    plan: list[tuple[float, T]],
-    loss_of: Callable[[T], Tensor],
-    rate: float,
-    activity: str,
-    job: Job,
+def optimise(
+    model: nn.Module, steps: Schedule[T], loss_of: Callable[[T], Tensor], rate: float, activity: str, job: Job
 ) -> None:
-    """One step for each lesson of the plan, in the order of their moments."""
-    parameters = list(parameters)
+    """AdamW, with a learning rate that warms up and then decays linearly."""
+    parameters, steps = list(model.parameters()), sorted(steps, key=itemgetter(0))
     optimiser = torch.optim.AdamW(parameters, rate, weight_decay=0.05, fused=True)
-    for step, (_, lesson) in enumerate(job.counted(activity, sorted(plan, key=lambda it: it[0]), len(plan))):
-        share = (step + 0.5) / len(plan)
+    for step, (_, batch) in enumerate(job.counted(activity, steps, len(steps))):
+        share = (step + 0.5) / len(steps)
         optimiser.param_groups[0]["lr"] = rate * min(share / 0.05, 1 - share)
         optimiser.zero_grad()
-        loss_of(lesson).backward()
+        loss_of(batch).backward()
         nn.utils.clip_grad_norm_(parameters, 1.0, foreach=True)
         optimiser.step()
 
 
-def fit(network: Network, plan: list[tuple[float, Lesson]], rate: float, activity: str, job: Job) -> None:
-    """Trains all of the network but its experts."""
+def train_network(
+    network: Network, steps: Schedule[TrainingBatch], rate: float, activity: str, job: Job
+) -> None:
+    """Trains all of the network but its experts. The earlier rounds' scores count for less than the last."""
 
-    def loss_of(lesson: Lesson) -> Tensor:
-        rounds, _ = network.reason(lesson.batch.to(network.entity.weight.device), lesson.made_up)
-        losses = [lesson.truth.objective(scores) for scores in rounds]
-        return (losses[-1] + 0.3 * sum(losses[:-1])) / len(lesson.truth.choices)
+    def loss_of(batch: TrainingBatch) -> Tensor:
+        rounds, _ = network.reason(moved(batch.inputs, network.entity.weight.device), batch.synthetic)
+        losses = [batch.targets.objective(scores) for scores in rounds]
+        return (losses[-1] + 0.3 * sum(losses[:-1])) / len(batch.targets.choices)
 
-    descend(network.train().parameters(), plan, loss_of, rate, activity, job)
+    optimise(network.train(), steps, loss_of, rate, activity, job)
     network.eval()
+
+
+def train_experts(network: Network, batches: list[TrainingBatch], seed: int, job: Job) -> None:
+    """The rest of the network stays as it is, so what lies outside every slice is hardly touched."""
+    if not (experts := network.experts) or not batches:
+        return
+
+    def loss_of(step: tuple[TrainingBatch, Scores, Views]) -> Tensor:
+        (inputs, targets, _, inside), scores, views = step
+        adjusted, indicators = experts(inputs, scores, views)
+        inside, labelled = inside.to(device), targets.gate_weights.amax(1, keepdim=True).to(device)
+        membership = binary_cross_entropy_with_logits(indicators, inside, labelled, reduction="sum")
+        loss = targets.objective(adjusted, 1 + (_SLICE_WEIGHT - 1) * inside.amax(1))
+        return (loss + membership) / len(inside)
+
+    scored, device = [], network.entity.weight.device
+    with torch.no_grad():
+        for batch in job.counted("reading for the experts", batches, len(batches)):
+            rounds, views = network.reason(inputs := moved(batch.inputs, device), batch.synthetic)
+            scored.append((batch._replace(inputs=inputs), rounds[-1], views))
+    steps = schedule(scored, min(-(-_EXPERT_STEPS // len(scored)), _MOST_EXPERT_EPOCHS), random.Random(seed))
+    optimise(experts, steps, loss_of, _EXPERT_RATE, "training the experts", job)
+
+
+def fit_calibration(held_out: list[tuple[Scores, Targets]]) -> Calibration:
+    """Temperature scaling: for each output, the factor that gives held-out text the least log loss."""
+    if not held_out:
+        return Calibration()
+    choices, gates = map(torch.cat, zip(*(scores for scores, _ in held_out), strict=True))
+    joined = Targets(*map(torch.cat, zip(*(targets for _, targets in held_out), strict=True)))
+    scales = torch.logspace(-0.7, 0.2, 37)
+    losses = [joined.log_losses(Scores(choices * scale, gates * scale)) for scale in scales.tolist()]
+    # The penalty keeps a scale near 1 when there are too few mistakes to learn from.
+    penalised = torch.stack(losses).cpu() + 4 * scales.log()[:, None] ** 2
+    return Calibration(*scales[penalised.argmin(0)].tolist())

@@ -1,4 +1,4 @@
-"""Makes labelled texts out of the catalogue alone.
+"""Synthetic examples: makes labelled texts out of the catalogue alone.
 
 Each sets an entity among things that a real text would put near it: its neighbours in the graph, words like
 those of its description, sentences that suit its kind. Others show what not to link.
@@ -10,14 +10,14 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 from itertools import accumulate
+from operator import itemgetter
 
 import numpy as np
 from torch.nn import functional
 
-from pgentity_engine.linking.model.encoder import Encoder
-from pgentity_engine.linking.model.knowledge import Knowledge
+from pgentity_engine.linking.model.linker import Linker
 from pgentity_engine.linking.text.tables import NO_ENTITY, Document, Span
-from pgentity_engine.linking.text.templates import HELD_OUT_EVERY, Kind, phrasebook
+from pgentity_engine.linking.text.templates import ANY_KIND, HELD_OUT_EVERY, Kind, load_templates
 from pgentity_engine.linking.text.words import FUNCTION_WORDS, acronym_of, key_of, plain_title
 
 #: A stretch of text, with a span if it is a name. The span's offsets are filled in last.
@@ -28,32 +28,25 @@ _LOWER_WORD = re.compile(r"\b[a-z]{4,}\b")
 _TOPIC_WORDS = 12_000
 
 
-class Examples:
-    def __init__(
-        self,
-        knowledge: Knowledge,
-        abouts: list[str],
-        listed: Sequence[tuple[str, int, float]],
-        encoder: Encoder,
-        seed: int,
-    ) -> None:
-        self.knowledge, self.abouts, self.encoder = knowledge, abouts, encoder
+class Synthesiser:
+    def __init__(self, linker: Linker, glosses: list[str], listed: Sequence[tuple[str, int, float]]) -> None:
+        """`glosses` and the user's `listed` aliases are as `Entries` has them. A linker keeps neither."""
+        knowledge, encoder, seed = linker.knowledge, linker.encoder, linker.options.seed
+        self.knowledge, self.glosses, self.encoder = knowledge, glosses, encoder
         self.catalogue, self.kinds = knowledge.catalogue, knowledge.profiles.kinds
-        self.book, self.random, self.held_out = phrasebook(), random.Random(seed), False
+        self.templates, self.random, self.held_out = load_templates(), random.Random(seed), False
         self.subjects: Sequence[int] = ()
         self.listed = defaultdict(list)
         for alias, entity, count in listed:
             self.listed[entity].append((alias, count))
         names = knowledge.aliases.names.entities
-        rivals = np.repeat(np.diff(names.bounds), np.diff(names.bounds))
-        renown = (1 + self.catalogue.popularity) ** 0.6
-        ambiguous = np.bincount(names.values, rivals > 1, len(renown)) > 0
+        shared = np.repeat(names.sizes() > 1, names.sizes())
+        ambiguous = np.bincount(names.values, shared, len(self.catalogue)) > 0
         # Texts are mostly about popular entities, but there is most to learn from those that share a name.
-        self._popular = list(accumulate(renown))
-        self._instructive = list(accumulate(renown**0.5 * (0.1 + ambiguous)))
-        self._confusable = list(
-            accumulate(0.1 if " " in plain_title(it) else 1 for it in self.catalogue.titles)
-        )
+        weights, titles = (1 + self.catalogue.popularity) ** 0.6, self.catalogue.titles
+        self._popular = list(accumulate(weights))
+        self._instructive = list(accumulate(weights**0.5 * np.where(ambiguous, 1.1, 0.1)))
+        self._confusable = list(accumulate(0.1 if " " in plain_title(title) else 1 for title in titles))
         words = [token for token in encoder.whole_words() if len(encoder.spellings[token]) > 3]
         self._tokens = {encoder.spellings[token]: token for token in words}
         self._topic_tokens = words[:_TOPIC_WORDS]
@@ -74,11 +67,11 @@ class Examples:
         lower, text, spans = self._chance(0.08), "", []
         for sentence in sentences:
             opening = True
-            for piece, span in filter(lambda it: it[0], sentence):
+            for piece, span in filter(itemgetter(0), sentence):
                 written = piece.lower() if lower else piece[0].upper() + piece[1:] if opening else piece
                 if span:
-                    decoy = _cased_like(span.decoy, written)
-                    spans.append(Span(len(text), len(text) + len(written), span.entity, decoy))
+                    looked_up = _cased_like(span.looked_up, written)
+                    spans.append(Span(len(text), len(text) + len(written), span.entity, looked_up))
                 text, opening = text + written, False
             text += " " if text[-1] in '.?"' else "\n"
         return Document(str(number), text.rstrip(), spans)
@@ -116,48 +109,50 @@ class Examples:
         """A sentence with nothing to link, though it seems to have."""
         entity = self._entity(self._confusable if self._chance(0.9) else self._popular)
         name, draw = plain_title(self.catalogue.titles[entity]), self.random.random()
-        kinds = self.book.kinds
+        kinds = self.templates.kinds
         person = next(kind for kind in kinds if "person" in kind.keywords)
         if draw < 0.25:
             return self._ordinary(name)
         if draw < 0.31:
-            stranger = self._pick(self.book.strangers), Span(0, 0)
+            stranger = self._pick(self.templates.strangers), Span(0, 0)
             return self._filled(self._pick(self.random.choice(kinds).sentences), [stranger])
         if draw < 0.52 and " " not in name:
-            before, after = self._pick(self.book.longer_names).split("{}")
+            before, after = self._pick(self.templates.longer_names).split("{}")
             part = self._disguised((name, Span(0, 0)), person)
             longer = [(before, None), part, (after, None)]
-            pieces = self._filled(self._pick((kinds[0] if self._chance(0.3) else person).sentences), longer)
+            kind = kinds[ANY_KIND] if self._chance(0.3) else person
+            pieces = self._filled(self._pick(kind.sentences), longer)
             again = [(" ", None), *self._filled(self._pick(person.sentences), [part])]
             return pieces + again if before and self._chance(0.5) else pieces
         names = self.knowledge.aliases.names
         meant = {self.kinds[names.entities.values[row]] for row in names.rows(key_of(name))}
-        others = [kind for number, kind in enumerate(kinds) if number and number not in meant]
-        if 0 in meant:
+        others = [kind for number, kind in enumerate(kinds) if number != ANY_KIND and number not in meant]
+        if ANY_KIND in meant:
             # An entity of no known kind suits any sentence, unless its name is used as an everyday noun.
             everyday = not name.islower() and name.lower() in self.encoder.vocabulary
             others = [kind for kind in others if everyday and not kind.proper]
         if not others or (" " in name and self._chance(0.8)):
             return self._ordinary(name)
-        kind = self.random.choices(others, [len(it.sentences) * (1 + 3 * (it is person)) for it in others])[0]
-        written = name if kind.proper or (self._chance(0.3) and 0 not in meant) else name.lower()
+        weights = [len(kind.sentences) * (4 if kind is person else 1) for kind in others]
+        kind = self.random.choices(others, weights)[0]
+        written = name if kind.proper or (self._chance(0.3) and ANY_KIND not in meant) else name.lower()
         if self._chance(min(0.4, len(self.catalogue) ** 0.5 / 500)):
             written = self._varied(written)
         return self._filled(self._pick(kind.sentences), [self._disguised((written, Span(0, 0)), kind)])
 
     def _disguised(self, name: Piece, kind: Kind) -> Piece:
-        """Often swaps a name for a typical one, so that the lesson is about the sentence and not the name."""
+        """Often swaps a name for a typical one, so that the sentence is learned and not the name."""
         text, span = name
         if not (span and kind.names and text.isalpha() and self._chance(0.5)):
             return name
-        return _cased_like(self._pick(kind.names), text), span._replace(decoy=text)
+        return _cased_like(self._pick(kind.names), text), span._replace(looked_up=text)
 
     def _filled(self, sentence: str, name: list[Piece]) -> list[Piece]:
         """A sentence around a name, reworded at random so that it cannot be learned by heart."""
         if self._chance(0.25):
-            sentence = f"{self._pick(self.book.openers)} {sentence[0].lower()}{sentence[1:]}"
+            sentence = f"{self._pick(self.templates.openers)} {sentence[0].lower()}{sentence[1:]}"
         if sentence.endswith(".") and self._chance(0.25):
-            sentence = f"{sentence[:-1]}{self._pick(self.book.closers)}."
+            sentence = f"{sentence[:-1]}{self._pick(self.templates.closers)}."
         before, after = _LOWER_WORD.sub(self._reworded, sentence).split("{}")
         return [(before, None), *name, (after, None)]
 
@@ -169,43 +164,38 @@ class Examples:
 
     def _ordinary(self, name: str) -> list[Piece]:
         """An everyday word, looked up as if the catalogue had an entity of that name."""
-        sentence = self._pick(self.book.plain)
-        words = [it for it in _ORDINARY_WORD.finditer(sentence) if it[0].lower() not in FUNCTION_WORDS]
-        word = self.random.choices(words, [1 if it[0].islower() else 4 for it in words])[0]
+        sentence = self._pick(self.templates.plain)
+        words = [word for word in _ORDINARY_WORD.finditer(sentence) if word[0].lower() not in FUNCTION_WORDS]
+        word = self.random.choices(words, [1 if word[0].islower() else 4 for word in words])[0]
         span = Span(0, 0, NO_ENTITY, name)
         return [(sentence[: word.start()], None), (word[0], span), (sentence[word.end() :], None)]
 
     def _suiting(self, entity: int, name: list[Piece]) -> list[Piece]:
-        kinds = self.book.kinds
-        kind = kinds[self.kinds[entity]] if self.kinds[entity] else self.random.choice(kinds)
+        kinds, own = self.templates.kinds, self.kinds[entity]
+        kind = self.random.choice(kinds) if own == ANY_KIND else kinds[own]
         pieces = [self._disguised(name[0], kind)] if len(name) == 1 else name
-        return self._filled(self._pick((kinds[0] if self._chance(0.2) else kind).sentences), pieces)
+        return self._filled(self._pick((kinds[ANY_KIND] if self._chance(0.2) else kind).sentences), pieces)
 
     def _about(self, entity: int, name: list[Piece]) -> list[Piece]:
         """A sentence with a part of the entity's description, or with words that are like it."""
-        profiles = self.knowledge.profiles
-        tokens = [it for it in profiles.abouts[entity].tolist() if len(self.encoder.spellings[it]) > 3]
-        weights = profiles.rarity[tokens] + 1e-3
+        profiles, spellings = self.knowledge.profiles, self.encoder.spellings
+        tokens = [token for token in profiles.glosses[entity].tolist() if len(spellings[token]) > 3]
         if not tokens:
             return self._suiting(entity, name)
-        if self.abouts[entity] and self._chance(0.4):
-            frame, about = (
-                self.book.describing,
-                " ".join(self.abouts[entity].split()[: self.random.randint(2, 9)]),
-            )
+        if self.glosses[entity] and self._chance(0.4):
+            about = " ".join(self.glosses[entity].split()[: self.random.randint(2, 9)])
+            sentence = self._pick(self.templates.describing)
         else:
-            chosen = self.random.choices(tokens, weights, k=self.random.randint(1, 3))
-            frame, about = (
-                self.book.topical,
-                " and ".join(self.random.choice(self._like(it)) for it in chosen),
-            )
-        before, after = self._pick(frame).split("{name}")
+            chosen = self.random.choices(tokens, profiles.idf[tokens] + 1e-3, k=self.random.randint(1, 3))
+            about = " and ".join(self.random.choice(self._like(token)) for token in chosen)
+            sentence = self._pick(self.templates.topical)
+        before, after = sentence.split("{name}")
         return [(before.replace("{about}", about), None), *name, (after.replace("{about}", about), None)]
 
     def _like(self, token: int) -> list[str]:
         if token not in self._related:
             nearest = (self._topic_vectors @ self.encoder.static[token]).topk(min(6, len(self._topic_tokens)))
-            self._related[token] = [self.encoder.spellings[self._topic_tokens[it]] for it in nearest.indices]
+            self._related[token] = [self.encoder.spellings[self._topic_tokens[at]] for at in nearest.indices]
         return self._related[token]
 
     def _name(self, entity: int) -> Piece:
@@ -215,9 +205,8 @@ class Examples:
         name = self.random.choices(names, counts)[0].strip()
         name = title if key_of(name) == key_of(title) else name.title() if name.islower() else name
         kind, everyday = self.kinds[entity], name.lower() in self.encoder.vocabulary
-        if self._chance(
-            0.6 if not self.book.kinds[kind].proper else 0 if everyday else 0.12 if kind else 0.3
-        ):
+        proper_in_lower_case = 0 if everyday else 0.3 if kind == ANY_KIND else 0.12
+        if self._chance(proper_in_lower_case if self.templates.kinds[kind].proper else 0.6):
             name = name.lower()
         return self._varied(name) if self._chance(0.12) else name, Span(0, 0, int(entity))
 

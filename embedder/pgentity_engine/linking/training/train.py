@@ -1,7 +1,7 @@
 """Trains a linker from the user's tables.
 
-A first pass learns from labels and made-up examples. Where there is text to refine or a slice to guide, a
-second learns from weak labels and swapped copies too.
+A first pass learns from labels and synthetic examples. Where there is unlabelled text or a slice, a second
+learns from weak labels and augmented copies too.
 """
 
 import random
@@ -14,177 +14,158 @@ import torch
 
 from pgentity_engine.core.job import Job
 from pgentity_engine.linking.catalogue.aliases import Aliases
-from pgentity_engine.linking.model.calibration import Calibration
 from pgentity_engine.linking.model.encoder import open_encoder
 from pgentity_engine.linking.model.knowledge import Knowledge, WeakLabels
 from pgentity_engine.linking.model.linker import Linker
 from pgentity_engine.linking.model.profiles import Profiles
-from pgentity_engine.linking.text.tables import Document, sample_of
-from pgentity_engine.linking.training.augmentation import Swapper
-from pgentity_engine.linking.training.experts import guide
-from pgentity_engine.linking.training.inputs import Inputs
-from pgentity_engine.linking.training.loop import Lesson, fit, lessons_of, spread
+from pgentity_engine.linking.text.tables import Document
+from pgentity_engine.linking.training.augmentation import Augmenter
+from pgentity_engine.linking.training.inputs import Inputs, sample_of
+from pgentity_engine.linking.training.loop import fit_calibration, schedule, train_experts, train_network
 from pgentity_engine.linking.training.pages import description_labels, with_names
-from pgentity_engine.linking.training.synthetic import Examples
-from pgentity_engine.linking.training.weak_labels import is_open, refine
+from pgentity_engine.linking.training.synthetic import Synthesiser
+from pgentity_engine.linking.training.targets import TrainingBatch, training_batches
+from pgentity_engine.linking.training.weak_labels import is_open, with_weak_labels
 from pgentity_engine.protocol.errors import InputError
 from pgentity_engine.protocol.options import LinkerOptions
 
-#: With fewer labelled mentions than this, made-up examples set the tone and the calibration.
+#: With fewer labelled mentions than this, synthetic examples set the tone and the calibration.
 ENOUGH_LABELS = 300
 _HELD_OUT_SHARE = 0.1
-#: For the first pass, for a second with weak labels, and for a second with swaps alone.
-_RATE, _REFINING_RATE, _SWAPPING_RATE = 3e-3, 2e-3, 3e-4
+#: For the first pass, for a second with weak labels, and for a second with augmented copies alone.
+_RATE, _WEAK_RATE, _AUGMENTED_RATE = 3e-3, 2e-3, 3e-4
 #: Labelled text is gone through for about this many steps, within the limits on epochs.
 _STEPS, _FEWEST_EPOCHS, _MOST_EPOCHS = 1500, 3, 10
-_MADE_UP_EPOCHS = 3
-_SWAPS = 3
+_SYNTHETIC_EPOCHS, _COPIES = 3, 3
 #: Text without labels gets what labelled text leaves of `max_words`, or at least this share of it.
 _UNLABELLED_SHARE = 0.25
 
 
 def train_linker(inputs: Inputs, options: LinkerOptions, job: Job) -> tuple[Linker, dict[str, Any]]:
     """Returns the linker and a summary of it."""
-    course = _Course(inputs, options, job)
-    with course.linker.encoder.remembering(course.has_second_pass):
-        epochs = course.first_pass()
-        if course.has_second_pass:
-            course.second_pass()
-    course.calibrate()
-    linker = course.linker
+    catalogue, slicer, shuffler = inputs.entries.catalogue, inputs.slicer, random.Random(options.seed)
+    labelled = [document for document in inputs.documents if document.spans]
+    label_count = sum(len(document.spans) for document in labelled)
+    texts, held_out, unsettled = _choose_texts(inputs, labelled, label_count >= ENOUGH_LABELS, options)
+    listed = Aliases.build(catalogue, inputs.entries.aliases)
+    linker = _untrained(inputs, listed.with_labels(catalogue, labelled), held_out + texts, options, job)
+    linker.network.supervised = label_count >= ENOUGH_LABELS
+    example_count, synthetic, made_held_out, described = _synthesise(linker, inputs, not held_out, job)
+
+    def fit(real: list[TrainingBatch], epochs: int, made_epochs: int, rate: float, activity: str) -> None:
+        """Where real text is plentiful, it has the last steps to itself."""
+        steps = schedule(synthetic * made_epochs, 1, shuffler, 0.8 if linker.network.supervised else 1)
+        train_network(linker.network, steps + schedule(real, epochs, shuffler), rate, activity, job)
+
+    with linker.encoder.caching(bool(unsettled or slicer.slices.names or options.swaps)):
+        real = training_batches(linker, texts, "reading labelled text", job)
+        usual = min(max(_STEPS // len(real), _FEWEST_EPOCHS), _MOST_EPOCHS) if real else _SYNTHETIC_EPOCHS
+        epochs = options.epochs or usual
+        fit(real, epochs, _SYNTHETIC_EPOCHS if real else epochs, _RATE, "training")
+
+        if weak := with_weak_labels(linker, unsettled, inputs.votes, job):
+            named = [with_names(linker, slicer.marked(document)) for document in weak]
+            texts, counted = _updated(texts, named), _updated(labelled, named)
+            linker = _adopt(linker, listed.with_labels(catalogue, counted), weak, described)
+            links = sum(span.entity >= 0 for document in counted for span in document.spans)
+            linker.network.supervised |= links >= ENOUGH_LABELS
+            # The old batches must go before the new are made, or both would be held at once.
+            real.clear()
+            real = training_batches(linker, texts, "reading weak labels", job)
+        copies = _augment(linker, texts, _COPIES if weak or slicer.slices.names else 0)
+        real += training_batches(linker, copies, "reading swapped text", job)
+        if weak:
+            fit(real, 2, 1, _WEAK_RATE, "training on weak labels")
+        elif copies:
+            fit(real, 1, 0 if linker.network.supervised else 1, _AUGMENTED_RATE, "training on swapped text")
+        train_experts(linker.network, real or synthetic, options.seed, job)
+
+    # Never on weak labels, which are the cases that the linker was sure of.
+    unseen = training_batches(linker, held_out or made_held_out, "reading held-out text", job, not held_out)
+    with torch.no_grad():
+        scored = [(linker.scores(batch.inputs), batch.targets) for batch in unseen]
+    linker.calibration = fit_calibration(scored)
     return linker, {
         "model": options.model,
         "encoder": options.encoder,
         "device": str(linker.encoder.device),
         **linker.knowledge.sizes(),
-        "labelled_mentions": _count(course.labelled),
-        "made_up_examples": course.example_count,
+        "labelled_mentions": label_count,
+        "made_up_examples": example_count,
         "weak_labels": Counter(linker.knowledge.weak_labels.sources),
-        "swapped_texts": course.copy_count,
-        "slices": linker.knowledge.slices.names,
+        "swapped_texts": len(copies),
+        "slices": slicer.slices.names,
         "epochs": epochs,
-        "calibrated_on": "labelled text" if course.held_out else "made-up examples",
+        "calibrated_on": "labelled text" if held_out else "made-up examples",
         "problems": inputs.problems,
     }
 
 
-class _Course:
-    """One training: the texts that it has chosen, and the linker as it stands."""
+def _choose_texts(
+    inputs: Inputs, labelled: list[Document], hold_out: bool, options: LinkerOptions
+) -> tuple[list[Document], list[Document], list[Document]]:
+    """Within `max_words`: labelled texts to train on, some to hold out, and texts to make weak labels for."""
 
-    def __init__(self, inputs: Inputs, options: LinkerOptions, job: Job) -> None:
-        self.inputs, self.options, self.job = inputs, options, job
-        self.shuffler = random.Random(options.seed)
-        catalogue, descriptions, abouts, listed = inputs.entries
-        self.labelled = [it for it in inputs.documents if it.spans]
-        enough = _count(self.labelled) >= ENOUGH_LABELS
-        studied = self._sample(self.labelled, options.max_words)
-        kept = round(_HELD_OUT_SHARE * len(studied)) if enough else 0
-        self.held_out, self.studied = studied[:kept], [self._sliced(it) for it in studied[kept:]]
-        left = max(options.max_words - sum(it.size for it in studied), _UNLABELLED_SHARE * options.max_words)
-        unlabelled = [it for it in inputs.documents if it.text and not it.spans and options.refine]
-        self.unlabelled = self._sample(unlabelled, left)
+    def is_annotated(document: Document) -> bool:
+        return document.page_of is not None or document.id in inputs.votes
 
-        encoder = open_encoder(options.encoder, options.layers, job)
-        self.untallied = Aliases.build(catalogue, listed)
-        aliases = self.untallied.tallied(catalogue, self.labelled)
-        if not aliases.names.keys:
-            raise InputError("no title or alias has a letter, a digit or a symbol in it")
-        profiles = Profiles.build(catalogue.titles, abouts, encoder)
-        shared = np.zeros(len(catalogue), np.int32)
-        knowledge = Knowledge(catalogue, aliases, profiles, shared, inputs.slicer.slices).embedding(studied)
-        torch.manual_seed(options.seed)
-        self.linker = Linker(knowledge, encoder, options)
-        self.linker.network.tells_origin = enough
-
-        usual = min(1500 + 10 * len(catalogue), 2000 if enough else 4000) * (options.model != "ned_base")
-        self.example_count = usual if options.examples is None else options.examples
-        examples = Examples(knowledge, abouts, listed, encoder, options.seed)
-        texts = examples.make(self.example_count)
-        self.made_held_out = [] if kept else examples.make(self.example_count // 8, held_out=True)
-        self.described = []
-        if options.refine and texts:
-            self.described = description_labels(self.linker, descriptions)[: len(texts) // 4]
-            knowledge.weak_labels = WeakLabels.of(self.described)
-        texts += [with_names(self.linker, it) for it in self.described]
-        self.made = lessons_of(self.linker, texts, "making examples", job, made_up=True)
-        self.real: list[Lesson] = []
-        self.copy_count = 0
-
-    @property
-    def _refinable(self) -> list[Document]:
-        complete = self.options.complete_labels
-        own = [it for it in self.studied if self._is_annotated(it) or is_open(it, complete)]
-        return own + self.unlabelled if self.options.refine else []
-
-    @property
-    def has_second_pass(self) -> bool:
-        return bool(self._refinable or self.inputs.slicer.slices.names or self.options.swaps)
-
-    def first_pass(self) -> int:
-        """Returns the epochs."""
-        real = self.real = lessons_of(self.linker, self.studied, "reading labelled text", self.job)
-        usual = min(max(_STEPS // len(real), _FEWEST_EPOCHS), _MOST_EPOCHS) if real else _MADE_UP_EPOCHS
-        epochs = self.options.epochs or usual
-        self._fit(real, epochs, self.made * (_MADE_UP_EPOCHS if real else epochs), _RATE, "training")
-        return epochs
-
-    def second_pass(self) -> None:
-        refined = refine(self.linker, self._refinable, self.inputs.votes, self.job)
-        if weak := [it for it in refined if any(span.source for span in it.spans)]:
-            self._adopt(weak)
-        usual = _SWAPS if weak or self.inputs.slicer.slices.names else 0
-        swaps = usual if self.options.swaps is None else self.options.swaps
-        copies = Swapper(self.linker.knowledge, self.options.seed).copies(self.studied, swaps)
-        copied = sample_of(list(copies), self.options.max_words, self.options.seed, self._is_sliced)
-        self.copy_count = len(copied)
-        lessons = self.real + lessons_of(self.linker, copied, "reading swapped text", self.job)
-        if weak:
-            self._fit(lessons, 2, self.made, _REFINING_RATE, "training on weak labels")
-        elif copied:
-            made = [] if self.linker.network.tells_origin else self.made
-            self._fit(lessons, 1, made, _SWAPPING_RATE, "training on swapped text")
-        guide(self.linker.network, lessons or self.made, self.options.seed, self.job)
-
-    def calibrate(self) -> None:
-        """Never on weak labels, which are the cases that the linker was sure of."""
-        texts = self.held_out or self.made_held_out
-        lessons = lessons_of(self.linker, texts, "reading held-out text", self.job, made_up=not self.held_out)
-        with torch.no_grad():
-            scored = [(self.linker.scores(it.batch), it.truth) for it in lessons]
-        self.linker.calibration = Calibration.fit(scored)
-
-    def _adopt(self, weak: list[Document]) -> None:
-        """Weak labels count towards the prior as others do, and their entities get embeddings."""
-        named = {it.id: with_names(self.linker, self._sliced(it)) for it in weak}
-        self.studied = list(({it.id: it for it in self.studied} | named).values())
-        tallied, old = list(({it.id: it for it in self.labelled} | named).values()), self.linker.knowledge
-        aliases = self.untallied.tallied(old.catalogue, tallied)
-        labels = WeakLabels.of(self.described + weak)
-        self.linker = self.linker.knowing(replace(old, aliases=aliases, weak_labels=labels).embedding(weak))
-        label_count = sum(span.entity >= 0 for it in tallied for span in it.spans)
-        self.linker.network.tells_origin |= label_count >= ENOUGH_LABELS
-        # The old lessons must go before the new are made, or both would be held at once.
-        self.real.clear()
-        self.real = lessons_of(self.linker, self.studied, "reading weak labels", self.job)
-
-    def _fit(self, real: list[Lesson], epochs: int, made: list[Lesson], rate: float, activity: str) -> None:
-        """Where real text is plentiful, it has the last steps to itself."""
-        network = self.linker.network
-        plan = spread(made, 1, self.shuffler, 0.8 if network.tells_origin else 1)
-        fit(network, plan + spread(real, epochs, self.shuffler), rate, activity, self.job)
-
-    def _sample(self, documents: list[Document], words: float) -> list[Document]:
-        return sample_of(documents, words, self.options.seed, self._is_annotated)
-
-    def _is_annotated(self, document: Document) -> bool:
-        return document.page_of >= 0 or document.id in self.inputs.votes
-
-    def _is_sliced(self, document: Document) -> bool:
-        return any(it.slices or self.inputs.slicer.slices.of_entity(it.entity) for it in document.spans)
-
-    def _sliced(self, document: Document) -> Document:
-        return replace(document, spans=self.inputs.slicer.marked(document))
+    sample = sample_of(labelled, options.max_words, options.seed, is_annotated)
+    held = round(_HELD_OUT_SHARE * len(sample)) if hold_out else 0
+    texts = [inputs.slicer.marked(document) for document in sample[held:]]
+    room = max(options.max_words - sum(text.size for text in sample), _UNLABELLED_SHARE * options.max_words)
+    unlabelled = [document for document in inputs.documents if document.text and not document.spans]
+    unsettled = [text for text in texts if is_annotated(text) or is_open(text, options.complete_labels)]
+    unsettled += sample_of(unlabelled, room, options.seed, is_annotated)
+    return texts, sample[:held], unsettled if options.refine else []
 
 
-def _count(documents: list[Document]) -> int:
-    return sum(len(it.spans) for it in documents)
+def _untrained(
+    inputs: Inputs, aliases: Aliases, texts: list[Document], options: LinkerOptions, job: Job
+) -> Linker:
+    """The entities that the texts label get embeddings of their own."""
+    encoder, catalogue = open_encoder(options.encoder, options.layers, job), inputs.entries.catalogue
+    if not aliases.names.keys:
+        raise InputError("no title or alias has a letter, a digit or a symbol in it")
+    profiles = Profiles.build(catalogue.titles, inputs.entries.glosses, encoder)
+    no_embeddings = np.zeros(len(catalogue), np.int32)
+    knowledge = Knowledge(catalogue, aliases, profiles, no_embeddings, inputs.slicer.slices)
+    torch.manual_seed(options.seed)
+    return Linker(knowledge.with_embeddings(texts), encoder, options)
+
+
+def _synthesise(
+    linker: Linker, inputs: Inputs, hold_out: bool, job: Job
+) -> tuple[int, list[TrainingBatch], list[Document], list[Document]]:
+    """The number of synthetic texts, their batches, more to hold out, and the descriptions in the batches."""
+    options, (catalogue, descriptions, glosses, listed) = linker.options, inputs.entries
+    if (count := options.examples) is None:
+        most = 2000 if linker.network.supervised else 4000
+        count = 0 if options.model == "ned_base" else min(1500 + 10 * len(catalogue), most)
+    synthesiser = Synthesiser(linker, glosses, listed)
+    texts, held_out = synthesiser.make(count), synthesiser.make(count // 8 if hold_out else 0, held_out=True)
+    described = description_labels(linker, descriptions)[: count // 4] if options.refine and count else []
+    linker.knowledge.weak_labels = WeakLabels.of(described)
+    texts += [with_names(linker, document) for document in described]
+    return count, training_batches(linker, texts, "making examples", job, synthetic=True), held_out, described
+
+
+def _adopt(linker: Linker, aliases: Aliases, weak: list[Document], described: list[Document]) -> Linker:
+    """Weak labels count towards the prior as others do, and their entities get embeddings."""
+    knowledge = replace(linker.knowledge, aliases=aliases, weak_labels=WeakLabels.of(described + weak))
+    return linker.with_knowledge(knowledge.with_embeddings(weak))
+
+
+def _augment(linker: Linker, texts: list[Document], usual_count: int) -> list[Document]:
+    """Copies of the texts with other entities, within `max_words`. Those in a slice come first."""
+    options, slices = linker.options, linker.knowledge.slices
+
+    def is_sliced(document: Document) -> bool:
+        return any(span.slices or slices.of_entity(span.entity) for span in document.spans)
+
+    count = usual_count if options.swaps is None else options.swaps
+    copies = list(Augmenter(linker.knowledge, options.seed).copies(texts, count)) if count else []
+    return sample_of(copies, options.max_words, options.seed, is_sliced)
+
+
+def _updated(documents: list[Document], newer: list[Document]) -> list[Document]:
+    return list({document.id: document for document in documents + newer}.values())

@@ -1,4 +1,4 @@
-"""Training-set refinement: labels what the user's own labels leave open.
+"""Weak supervision: labels what the user's own labels leave open.
 
 The sources speak in order of trust, and each only where no earlier one has: labelling functions, pages, and
 then rules over what a first linker makes of the text.
@@ -8,11 +8,12 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import groupby
+from operator import attrgetter
 from statistics import fmean
 
 from pgentity_engine.core.job import Job
 from pgentity_engine.linking.mentions.candidates import MAX_CANDIDATES
-from pgentity_engine.linking.model.linker import Linker, Verdict
+from pgentity_engine.linking.model.linker import Linker, Prediction
 from pgentity_engine.linking.text.tables import NO_ENTITY, Document, Span
 from pgentity_engine.linking.training.pages import page_labels
 
@@ -31,35 +32,29 @@ def is_open(document: Document, complete_labels: bool) -> bool:
     return not complete_labels or not document.spans
 
 
-def refine(
+def with_weak_labels(
     linker: Linker, documents: Sequence[Document], votes: Mapping[str, list[Span]], job: Job
 ) -> list[Document]:
-    """Copies of the documents, with weak labels among their spans."""
-    refined, unsettled = {}, []
+    """Copies of the documents that get any, with weak labels among their spans."""
+    copies, unsettled = {}, []
     for document in documents:
-        paged = page_labels(linker, document) if document.page_of >= 0 else []
-        refined[document.id] = _with(document, _elected(votes.get(document.id, [])) + paged)
+        paged = [] if document.page_of is None else page_labels(linker, document.text, document.page_of)
+        copies[document.id] = _with(document, _elected(votes.get(document.id, [])) + paged)
         if is_open(document, linker.options.complete_labels):
-            unsettled.append(refined[document.id])
-    shown = job.counted("making weak labels", unsettled, len(unsettled))
-    rules = _Rules(linker)
-    found = {
-        document_id: rules.weigh(list(verdicts))
-        for document_id, verdicts in groupby(
-            linker.judge(shown, False, MAX_CANDIDATES), lambda it: it.reading.document.id
-        )
-    }
-    for document_id, labels in found.items():
-        disputed = votes.get(document_id, [])
-        refined[document_id] = _with(refined[document_id], rules.settled(labels), disputed)
-    return list(refined.values())
+            unsettled.append(copies[document.id])
+    rules, shown = _Rules(linker), job.counted("making weak labels", unsettled, len(unsettled))
+    by_document = groupby(linker.predict(shown, False, MAX_CANDIDATES), attrgetter("parsed.document.id"))
+    weighed = {key: rules.weigh(list(predictions)) for key, predictions in by_document}
+    for key, labels in weighed.items():
+        copies[key] = _with(copies[key], rules.settled(labels), avoided=votes.get(key, []))
+    return [copy for copy in copies.values() if any(span.source for span in copy.spans)]
 
 
 def _elected(votes: list[Span]) -> list[Span]:
     """For each span, the entity that most labelling functions give. A tie gives none."""
     by_place = defaultdict(list)
     for vote in votes:
-        by_place[vote[:2]].append(vote)
+        by_place[vote.place].append(vote)
     elected = []
     for own in by_place.values():
         (entity, most), *others = Counter(vote.entity for vote in own).most_common(2)
@@ -87,20 +82,20 @@ class _Rules:
     def __init__(self, linker: Linker) -> None:
         self.catalogue, self.kinds = linker.knowledge.catalogue, linker.knowledge.profiles.kinds
         #: Labels teach a linker all that the rules for counterexamples know, and better.
-        self.taught = linker.network.tells_origin
+        self.supervised = linker.network.supervised
         #: By kind of entity and by whether they are in lower case, the names that are no everyday word.
         self.cases: Counter[tuple[int, bool]] = Counter()
 
-    def weigh(self, verdicts: list[Verdict]) -> list[tuple[Span, int | None]]:
+    def weigh(self, predictions: list[Prediction]) -> list[tuple[Span, int | None]]:
         """A document's labels. One in lower case comes with its entity's kind, and awaits `settled`."""
-        document = verdicts[0].reading.document
+        document = predictions[0].parsed.document
         given, by_name = defaultdict(set), defaultdict(list)
         for span in document.spans:
-            given[document.text[span.start : span.end]].add(span.entity)
-        for verdict in verdicts:
-            span = verdict.mention.span
+            given[document.under(span)].add(span.entity)
+        for prediction in predictions:
+            span = prediction.mention.span
             if not span.source:
-                by_name[verdict.mention.key, document.text[span.start : span.end].islower()].append(verdict)
+                by_name[prediction.mention.key, document.under(span).islower()].append(prediction)
         labels: list[tuple[Span, int | None]] = []
         has_case = not document.text.islower()
         for (_, lower), uses in by_name.items():
@@ -110,57 +105,52 @@ class _Rules:
                 self.cases[kind, lower] += 1
             for use in uses:
                 span = use.mention.span
-                if len(meant := given.get(document.text[span.start : span.end], ())) == 1:
+                if len(meant := given.get(document.under(span), ())) == 1:
                     labels.append((span._replace(entity=min(meant), source="repeat"), None))
                 else:
-                    labels.append(
-                        (span._replace(entity=entity, source=source), kind if lower and has_case else None)
-                    )
+                    label = span._replace(entity=entity, source=source)
+                    labels.append((label, kind if lower and has_case else None))
         return labels
 
     def settled(self, labels: list[tuple[Span, int | None]]) -> list[Span]:
         """Call this once every document has been weighed."""
-        spans = (
-            span._replace(entity=NO_ENTITY, source="lower_case")
-            if kind is not None and self._is_proper(kind)
-            else span
-            for span, kind in labels
-        )
-        return [span for span in spans if span.source]
+        spans = []
+        for span, kind in labels:
+            if kind is not None and not self.supervised and self._is_proper(kind):
+                spans.append(span._replace(entity=NO_ENTITY, source="lower_case"))
+            elif span.source:
+                spans.append(span)
+        return spans
 
     def _is_proper(self, kind: int) -> bool:
         total = self.cases[kind, False] + self.cases[kind, True]
-        return not self.taught and total >= _FEWEST_NAMES and self.cases[kind, False] >= _PROPER_SHARE * total
+        return total >= _FEWEST_NAMES and self.cases[kind, False] >= _PROPER_SHARE * total
 
-    def _label(self, uses: list[Verdict]) -> tuple[int, str]:
+    def _label(self, uses: list[Prediction]) -> tuple[int, str]:
         """An entity and a source, which is empty where no rule speaks."""
         gate, mention = fmean(use.gate for use in uses), uses[0].mention
-        named, short_form = (
-            mention.candidates.named,
-            any(use.mention.candidates.is_short_form for use in uses),
-        )
-        if gate < (_UNLIKELY if self.taught else _DOUBTFUL):
+        named = mention.candidates.named
+        short_form = any(use.mention.candidates.is_short_form for use in uses)
+        if gate < (_UNLIKELY if self.supervised else _DOUBTFUL):
             return NO_ENTITY, "unlikely"
-        if gate < _SURE and not self.taught and not short_form:
+        if gate < _SURE and not self.supervised and not short_form:
             return NO_ENTITY, "longer_name" if mention.ends_longer else "" if named else "near_spelling"
         if gate < _SURE or not named:
             return NO_ENTITY, ""
-        chances: dict[int, float] = defaultdict(float)
+        probs: dict[int, float] = defaultdict(float)
         for use in uses:
-            for entity, chance in use.ranked:
-                chances[entity] += chance / len(uses)
-        best = max(chances, key=chances.__getitem__)
+            for entity, prob in use.ranked:
+                probs[entity] += prob / len(uses)
+        best = max(probs, key=probs.__getitem__)
         if named == [best]:
             return best, "unambiguous"
-        if self.taught:
-            return (best, "confident") if chances[best] >= _CLEAR else (NO_ENTITY, "")
+        if self.supervised:
+            return (best, "confident") if probs[best] >= _CLEAR else (NO_ENTITY, "")
         # Between a town and its county of the same name, a linker without labels only guesses.
-        catalogue, graph = self.catalogue, self.catalogue.graph
-        nested = [best, *(it for it in named if it != best and graph.adjoins(best, it))]
-        if sum(chances[it] for it in nested) < _CLEAR:
+        popularity, graph = self.catalogue.popularity, self.catalogue.graph
+        nested = [best, *(other for other in named if other != best and graph.adjoins(best, other))]
+        if sum(probs[entity] for entity in nested) < _CLEAR:
             return NO_ENTITY, ""
-        least = _COMPARABLE * catalogue.popularity[nested].max()
-        chosen = min(
-            (it for it in nested if catalogue.popularity[it] >= least), key=graph.degrees.__getitem__
-        )
-        return chosen, "narrowest" if nested[1:] else "confident"
+        least = _COMPARABLE * popularity[nested].max()
+        comparable = (entity for entity in nested if popularity[entity] >= least)
+        return min(comparable, key=graph.degrees.__getitem__), "narrowest" if nested[1:] else "confident"
