@@ -117,9 +117,9 @@ def methods(
             before = "-"
             if method != "sif":
                 train(connection, method, options | {"max_steps": 0})
-                before = " / ".join(f"{it:.1f}" for it in recalls(connection, dataset, ks))
+                before = " / ".join(f"{recall:.1f}" for recall in recalls(connection, dataset, ks))
             seconds, started = train(connection, method, options), perf_counter()
-            after = [f"{it:.1f}" for it in recalls(connection, dataset, ks)]
+            after = [f"{recall:.1f}" for recall in recalls(connection, dataset, ks)]
             print_row(f"`{method}`", f"{seconds:.1f} s", f"{perf_counter() - started:.1f} s", *after, before)
 
 

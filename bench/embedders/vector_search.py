@@ -101,7 +101,10 @@ def main() -> None:
         with connect(server) as connection:
             load_dataset(connection, dataset)
             print_header("step", "seconds")
-            for step in ("train_embedder('e', '{a,b}')", *(f"embed_table('{it}', 'e')" for it in "abb")):
+            for step in (
+                "train_embedder('e', '{a,b}')",
+                *(f"embed_table('{table}', 'e')" for table in "abb"),
+            ):
                 print_row(f"`{step}`", f"{timed(connection, f'SELECT {step}'):.1f}")
             connection.execute("VACUUM ANALYZE")
             compare(connection, dataset)

@@ -40,7 +40,8 @@ _LONGEST_ALIAS = 8
 
 
 def prior(catalogue: str, documents: list[dict[str, Any]], candidates: int = 1) -> set[Link]:
-    ranked, texts = data.ranked_aliases(catalogue), {it["id"]: it["text"] for it in documents}
+    ranked = data.ranked_aliases(catalogue)
+    texts = {document["id"]: document["text"] for document in documents}
     return {
         (document, start, end, entity)
         for document, start, end, _ in data.labels(documents)
@@ -99,7 +100,8 @@ def spacy(python: str, *arguments: object) -> Any:
 
 def accuracy(connection: psycopg.Connection, name: str, chosen: argparse.Namespace, peer: Path) -> None:
     documents = data.read(name, chosen.split)
-    gold, uses = data.labels(documents), Counter(it[3] for it in data.labels(data.read(chosen.set, "train")))
+    gold = data.labels(documents)
+    uses = Counter(entity for *_, entity in data.labels(data.read(chosen.set, "train")))
     data.load_texts(connection, "texts", documents)
     spans = ", mentions => 'texts_mentions'"
     rows = {"prior": prior(chosen.set, documents)}
@@ -154,7 +156,7 @@ def speed(server: Server, connection: psycopg.Connection, chosen: argparse.Names
     """Runs before any other linking, so that no name is in the engine's caches."""
     documents = data.read(chosen.set, chosen.split)
     data.load_texts(connection, "texts", documents)
-    words = sum(len(it["text"].split()) for it in documents)
+    words = sum(len(document["text"].split()) for document in documents)
 
     def timed(using: psycopg.Connection, query: str) -> float:
         started = perf_counter()
@@ -175,11 +177,13 @@ def speed(server: Server, connection: psycopg.Connection, chosen: argparse.Names
     )
 
     seconds = {}
-    for variant in (it for it in chosen.variants if it in TIMED):
+    for variant in (name for name in chosen.variants if name in TIMED):
         connection.execute("SELECT link_entities(%s, %s)", [SENTENCE, variant])
         query = f"SELECT * FROM link_table('texts', 'text', '{variant}')"
         seconds[f"link_table, {variant}"] = timed(connection, query)
-    seconds["plain float32 pass of the encoder"] = float32_seconds([it["text"] for it in documents])
+    seconds["plain float32 pass of the encoder"] = float32_seconds(
+        [document["text"] for document in documents]
+    )
     if chosen.spacy:
         seconds["spaCy, spans given"] = spacy(
             chosen.spacy, "link", data.path(chosen.set, chosen.split), peer

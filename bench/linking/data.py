@@ -32,7 +32,11 @@ def read(name: str, part: str) -> list[dict[str, Any]]:
 
 
 def labels(documents: list[dict[str, Any]]) -> set[Link]:
-    return {(it["id"], m["start"], m["end"], m["entity_id"]) for it in documents for m in it["mentions"]}
+    return {
+        (document["id"], m["start"], m["end"], m["entity_id"])
+        for document in documents
+        for m in document["mentions"]
+    }
 
 
 @cache
@@ -48,12 +52,19 @@ def load_catalogue(connection: psycopg.Connection, name: str) -> None:
     """Makes the tables entities, aliases, relations, train and train_mentions."""
     for table, columns in _CATALOGUE.items():
         names = [column.split()[0] for column in columns.split(", ")]
-        _load(connection, table, columns, ([row.get(it) for it in names] for row in read(name, table)))
+        _load(
+            connection, table, columns, ([row.get(column) for column in names] for row in read(name, table))
+        )
     load_texts(connection, "train", read(name, "train"))
 
 
 def load_texts(connection: psycopg.Connection, table: str, documents: list[dict[str, Any]]) -> None:
-    _load(connection, table, "id text, text text", ((it["id"], it["text"]) for it in documents))
+    _load(
+        connection,
+        table,
+        "id text, text text",
+        ((document["id"], document["text"]) for document in documents),
+    )
     _load(
         connection,
         f"{table}_mentions",
@@ -72,13 +83,14 @@ def _load(connection: psycopg.Connection, table: str, columns: str, rows: Iterab
 def accuracies(links: set[Link], gold: set[Link], uses: Counter[str]) -> list[str]:
     """In percent, for all entities and for torso, tail and unseen ones. No link counts as a wrong one."""
     limits = (0, float("inf")), (11, 1000), (1, 10), (0, 0)
-    slices = [{it for it in gold if low <= uses[it[3]] <= high} for low, high in limits]
-    return [f"{100 * len(links & it) / len(it):.1f}" if it else "" for it in slices]
+    slices = [{label for label in gold if low <= uses[label[3]] <= high} for low, high in limits]
+    return [f"{100 * len(links & labels) / len(labels):.1f}" if labels else "" for labels in slices]
 
 
 def end_to_end(links: set[Link], gold: set[Link]) -> list[str]:
     """Precision, recall and F1 in percent. Span and entity must both be right."""
     right = 100 * len(links & gold)
     return [
-        f"{it:.1f}" for it in (right / len(links), right / len(gold), 2 * right / (len(links) + len(gold)))
+        f"{figure:.1f}"
+        for figure in (right / len(links), right / len(gold), 2 * right / (len(links) + len(gold)))
     ]

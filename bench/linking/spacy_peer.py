@@ -57,11 +57,14 @@ def marked(nlp, document, labelled):
     """The text with its mentions as entities, and for each the label that it came from."""
     doc = nlp.get_pipe("sentencizer")(nlp.make_doc(document["text"]))
     spans = {}
-    for it in document["mentions"]:
-        if span := doc.char_span(it["start"], it["end"], alignment_mode="expand"):
-            spans[span.start, span.end] = it
+    for mention in document["mentions"]:
+        if span := doc.char_span(mention["start"], mention["end"], alignment_mode="expand"):
+            spans[span.start, span.end] = mention
     doc.ents = spacy.util.filter_spans(
-        [Span(doc, *place, "NAME", kb_id=it["entity_id"] if labelled else "") for place, it in spans.items()]
+        [
+            Span(doc, *place, "NAME", kb_id=mention["entity_id"] if labelled else "")
+            for place, mention in spans.items()
+        ]
     )
     return doc, spans
 
@@ -91,9 +94,14 @@ def link(texts, model):
     inputs = [marked(nlp, document, False) for document in documents]
     docs = nlp.get_pipe("entity_linker").pipe(doc for doc, _ in inputs)
     links = [
-        (document["id"], spans[it.start, it.end]["start"], spans[it.start, it.end]["end"], it.kb_id_)
+        (
+            document["id"],
+            spans[name.start, name.end]["start"],
+            spans[name.start, name.end]["end"],
+            name.kb_id_,
+        )
         for document, (_, spans), doc in zip(documents, inputs, docs, strict=True)
-        for it in doc.ents
+        for name in doc.ents
     ]
     print(json.dumps({"seconds": time.perf_counter() - started, "links": links}))
 

@@ -27,19 +27,19 @@ def percent(hits: np.ndarray | float) -> str:
 
 
 def entity_quality(ids: np.ndarray, vectors: np.ndarray) -> None:
-    facts = {"types": {it["id"]: " ".join(it["types"]) for it in data.read("places", "entities")}}
+    facts = {"types": {entity["id"]: " ".join(entity["types"]) for entity in data.read("places", "entities")}}
     for edge in data.read("places", "relations"):
         facts.setdefault(edge["relation"], {})[edge["subject"]] = edge["object"]
     draw = np.random.default_rng(0)
-    asked = draw.choice(np.flatnonzero([it in facts["in_state"] for it in ids]), _SAMPLE, replace=False)
+    asked = draw.choice(np.flatnonzero([key in facts["in_state"] for key in ids]), _SAMPLE, replace=False)
     similarities = vectors[asked] @ vectors.T
     similarities[np.arange(_SAMPLE), asked] = -1
     nearest = np.argpartition(-similarities, 10)[:, :10]
     print_header("share the same", "ten nearest entities", "any ten")
     for fact in ("in_state", "in_country", "types"):
-        values = np.array([facts[fact].get(it, "") for it in ids])
+        values = np.array([facts[fact].get(key, "") for key in ids])
         others = nearest, draw.integers(len(ids), size=nearest.shape)
-        print_row(fact, *(percent(values[it] == values[asked, None]) for it in others))
+        print_row(fact, *(percent(values[rows] == values[asked, None]) for rows in others))
 
 
 def mention_quality(connection: psycopg.Connection, ids: np.ndarray, entities: np.ndarray) -> None:

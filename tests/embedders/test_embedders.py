@@ -56,7 +56,9 @@ def test_sbert_is_fine_tuned_only_when_asked():
     (stage,) = tuned.description["summary"]["training"]
     assert stage["loss"] < stage["first_loss"]
     assert len(plain.to_bytes()) < 100_000
-    before, after = (read_embedder(it, JOB).embed(LEFT[:40] + RIGHT[:40], JOB) for it in (plain, tuned))
+    before, after = (
+        read_embedder(stored, JOB).embed(LEFT[:40] + RIGHT[:40], JOB) for stored in (plain, tuned)
+    )
     assert np.abs(before - after).max() > 0.005
     assert recall(before[:40], before[40:], 1) > 0.8
     assert recall(after[:40], after[40:], 1) > 0.8
@@ -69,10 +71,10 @@ def test_sbert_trains_a_16_bit_checkpoint_as_it_does_the_same_weights_in_32(tmp_
     job = one_thread(allowed_models=[str(tmp_path / "narrow"), str(tmp_path / "wide")])
     for name, saved in zip(job.settings["allowed_models"], (dtype, torch.float32), strict=True):
         model.to(saved).save(name, create_model_card=False)
-    narrow, wide = (train("sbert", job, model=it, max_steps=3) for it in job.settings["allowed_models"])
+    narrow, wide = (train("sbert", job, model=name, max_steps=3) for name in job.settings["allowed_models"])
     (stage,) = narrow.description["summary"]["training"]
     assert stage["loss"] < stage["first_loss"]
-    assert np.array_equal(*(read_embedder(it, job).embed(LEFT[:5], job) for it in (narrow, wide)))
+    assert np.array_equal(*(read_embedder(stored, job).embed(LEFT[:5], job) for stored in (narrow, wide)))
 
 
 @pytest.mark.parametrize(("method", "lstms"), [("seq2seq", 2), ("ctt", 1)])
@@ -88,7 +90,7 @@ def test_lstms_train_in_float32_among_layers_in_bfloat16(monkeypatch, method, ls
     monkeypatch.setenv(PRECISION_VARIABLE, "bfloat16")
     with torch.nn.modules.module.register_module_forward_hook(note):
         train(method, max_steps=1, **SMALL, **({"aggregator": "lstm"} if method == "ctt" else {}))
-    assert [it[1:] for it in seen[torch.nn.LSTM]] == [(False, torch.float32)] * lstms
+    assert [call[1:] for call in seen[torch.nn.LSTM]] == [(False, torch.float32)] * lstms
     assert torch.bfloat16 in seen[torch.nn.Linear]
 
 
@@ -111,7 +113,7 @@ def test_only_sequence_models_see_word_order(method, sensitive):
 
 def test_hybrid_is_stacked_on_the_autoencoder():
     encoder, hybrid = (
-        train(it, max_steps=20, geometry=1, **SMALL).tensors for it in ("autoencoder", "hybrid")
+        train(method, max_steps=20, geometry=1, **SMALL).tensors for method in ("autoencoder", "hybrid")
     )
     shared = [name for name in encoder if name.startswith("network.1.")]
     assert len(shared) == 4

@@ -79,12 +79,12 @@ def test_a_vec_file_is_searched_in_any_script(vec):
 def test_a_bin_file_is_searched_in_any_script_and_gives_new_words_their_own_n_grams(model, tmp_path):
     model.save_model(str(path := tmp_path / "own.bin"))
     cases = [*SPELLINGS, ("московский", "Московский")]
-    assert_embedded_as(path, [text for _, text in cases], [model.get_word_vector(it) for it, _ in cases])
+    assert_embedded_as(path, [text for _, text in cases], [model.get_word_vector(word) for word, _ in cases])
 
 
 def test_a_models_tokens_are_found_in_the_scripts_that_it_has(tmp_path):
     tokens = ["[UNK]", "моск", "##ва", "café", "beijing"]
-    tokenizer = Tokenizer(models.WordPiece({it: at for at, it in enumerate(tokens)}, unk_token="[UNK]"))
+    tokenizer = Tokenizer(models.WordPiece({token: at for at, token in enumerate(tokens)}, unk_token="[UNK]"))
     tokenizer.add_special_tokens(["[UNK]"])
     tokenizer.save(str(tmp_path / "tokenizer.json"))
     save_file({"word_embeddings.weight": np.eye(5, dtype=np.float16)}, tmp_path / "model.safetensors")

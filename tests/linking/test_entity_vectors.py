@@ -47,7 +47,9 @@ def failure(db, query):
 
 def test_every_entity_gets_a_unit_vector_near_its_kin(db):
     assert db.value("SELECT embed_entities('world@1', 'places', index => true)") == len(gazetteer.ENTITIES)
-    assert set(db.rows("SELECT entity_id, title FROM places")) == {it[:2] for it in gazetteer.ENTITIES}
+    assert set(db.rows("SELECT entity_id, title FROM places")) == {
+        entity[:2] for entity in gazetteer.ENTITIES
+    }
     assert db.value("SELECT max(abs(vector_norm(embedding) - 1)) FROM places") < 1e-5
     nearest = """SELECT b.entity_id FROM places a, places b WHERE a.entity_id = %s AND a <> b
                  ORDER BY a.embedding <=> b.embedding LIMIT 1"""
@@ -156,7 +158,7 @@ def test_compare_links_gives_the_mentions_that_differ(db):
     links = (
         "SELECT source_id, start_pos, length, entity_id FROM link_table('news', 'body', %s, min_score => 0)"
     )
-    old, new = (set(db.rows(links, it)) for it in ("world@1", "world@2"))
+    old, new = (set(db.rows(links, version)) for version in ("world@1", "world@2"))
     compare = """SELECT source_id, start_pos, length, old_entity_id, new_entity_id
                  FROM compare_links('news', 'body', %s, 'world', min_score => 0)"""
     rows = db.rows(compare, "world@1")

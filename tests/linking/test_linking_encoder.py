@@ -50,7 +50,7 @@ def linker(encoder):
 def read(encoder, texts):
     with ThreadPoolExecutor(2) as threads:
         tokens = [tuple(encoder.tokenizer.encode(text).ids) for text in texts]
-        return [it.result().float() for it in encoder.read(tokens, threads)]
+        return [pending.result().float() for pending in encoder.read(tokens, threads)]
 
 
 @torch.no_grad()
@@ -99,7 +99,7 @@ def test_int8_neither_overflows_nor_divides_by_zero(bias):
 def test_a_mention_sees_the_tokens_around_it_and_no_others_are_read(linker, monkeypatch, before, after):
     def echo(extracts, _):
         """Each token's vector is its own number."""
-        return [Pending(lambda it=it: torch.tensor([it]), 0, len(it)) for it in extracts]
+        return [Pending(lambda tokens=tokens: torch.tensor([tokens]), 0, len(tokens)) for tokens in extracts]
 
     monkeypatch.setattr(linker.encoder, "read", echo)
     filler = [str(number) for number in range(50)]
@@ -115,7 +115,9 @@ def test_a_mention_sees_the_tokens_around_it_and_no_others_are_read(linker, monk
 def test_reading_ahead_keeps_every_text_in_its_place(linker, monkeypatch):
     def scores():
         documents = [Document(str(number), text) for number, text in enumerate(TEXTS)]
-        return {(it.document.id, it.start): it.score for it in linker.link(documents, False, min_score=0)}
+        return {
+            (link.document.id, link.start): link.score for link in linker.link(documents, False, min_score=0)
+        }
 
     at_once = scores()
     monkeypatch.setattr(sentences, "_SENTENCES_PER_READ", 17)

@@ -30,7 +30,7 @@ WORDS = st.sampled_from(["a", "b", "ab", "é", "北", "."])
 
 
 def finder_for(titles, popularity=None):
-    entities = {"id": [f"{it:04}" for it in range(len(titles))], "title": titles}
+    entities = {"id": [f"{number:04}" for number in range(len(titles))], "title": titles}
     if popularity:
         entities["popularity"] = list(map(str, popularity))
     catalogue = read_inputs({"entities": entities}, LinkerOptions(), Job()).entries.catalogue
@@ -62,11 +62,15 @@ def test_spellings_agree_with_exact_cosine(keys, name):
         return {f" {key} "[at : at + 3] for at in range(len(key))}
 
     def weight(some):
-        return sum(math.log1p(len(keys) / sum(it in trigrams(key) for key in keys)) ** 2 for it in some)
+        return sum(
+            math.log1p(len(keys) / sum(trigram in trigrams(key) for key in keys)) ** 2 for trigram in some
+        )
 
     scores = [weight(trigrams(key) & trigrams(name)) / math.sqrt(weight(trigrams(key))) for key in keys]
     found = TrigramIndex(keys, np.ones(len(keys))).nearest(name, 3)
-    assert [scores[it] for it in found] == pytest.approx(sorted(filter(None, scores), reverse=True)[:3])
+    assert [scores[number] for number in found] == pytest.approx(
+        sorted(filter(None, scores), reverse=True)[:3]
+    )
 
 
 @given(
@@ -82,7 +86,7 @@ def test_candidates_meet_exactly_when_they_are_within_two_hops(edges, mentions):
         graph, entities, owners, passages, 3 * passages + names, np.stack([owners, owners + 1], 1)
     )
     visitor = dict(zip(met.visits, met.candidates, strict=True))
-    reach = [{it, *(a + b - it for a, b in edges if it in (a, b))} for it in entities]
+    reach = [{entity, *(a + b - entity for a, b in edges if entity in (a, b))} for entity in entities]
     assert {(visitor[a], visitor[b]) for a, b in zip(met.receivers, met.senders, strict=True)} == {
         (a, b)
         for a, b in product(owners, repeat=2)
@@ -96,7 +100,7 @@ def test_passages_hold_every_mention_once_and_in_its_place(parts, repeats):
     parsed = finder_for(["Lyon", "New York", "York"]).read(Document("1", text))
     assert len(parsed.mentions) == text.count("Lyon") + text.count("New York")
     passages = list(passages_of(parsed))
-    assert [mention for it in passages for mention in it.mentions] == parsed.mentions
+    assert [mention for passage in passages for mention in passage.mentions] == parsed.mentions
     for passage in passages:
         assert len(passage.mentions) <= MAX_MENTIONS
         for mention, (sentence, start, _) in zip(passage.mentions, passage.places, strict=True):
@@ -129,7 +133,7 @@ def test_slices_follow_the_training_counts():
     links = [Link(document, at, at + 1, at, 1.0, 1) for at in (0, 1, 5)]
     slicing = Slicing(np.array([0, 1, 10, 11, 1000, 1001]), Slicer(Slices([], Ragged.blank(6))))
     scored = score_links([document], links, slicing)
-    assert [(it.slice, it.mentions, it.correct) for it in scored] == [
+    assert [(result.slice, result.mentions, result.correct) for result in scored] == [
         ("all", 6, 3),
         ("head", 1, 1),
         ("torso", 2, 0),

@@ -53,8 +53,8 @@ def entity(linker, entity_id):
 def shown(linker, document):
     ids = linker.knowledge.catalogue.ids
     return [
-        (document.text[it.start : it.end], ids[it.entity] if it.entity >= 0 else None, it.source)
-        for it in document.spans
+        (document.text[span.start : span.end], ids[span.entity] if span.entity >= 0 else None, span.source)
+        for span in document.spans
     ]
 
 
@@ -63,7 +63,7 @@ def reopened(linker):
 
 
 def linked(linker, text):
-    return [linker.knowledge.catalogue.ids[it.entity] for it in linker.link([Document("", text)], False)]
+    return [linker.knowledge.catalogue.ids[link.entity] for link in linker.link([Document("", text)], False)]
 
 
 @given(st.lists(NAMES, min_size=1, max_size=8), st.lists(st.tuples(NAMES, st.integers(0, 7))), st.data())
@@ -71,20 +71,22 @@ def test_names_added_later_give_the_table_that_they_would_have_given_at_once(tit
     def table(built):
         names = built.names
         rows = {
-            key: [(names.entities.values[it], built.counts[it]) for it in names.rows(key)]
+            key: [(names.entities.values[row], built.counts[row]) for row in names.rows(key)]
             for key in names.keys
         }
         acronyms = {key: built.acronyms.entities[at].tolist() for key, at in built.acronyms.numbers.items()}
-        return rows, acronyms, sorted((names.keys[it], *place) for it, *place in names.matches(text))
+        return rows, acronyms, sorted((names.keys[number], *place) for number, *place in names.matches(text))
 
     def catalogue(count, known=None):
-        entities = columns("id title popularity", [(it, titles[it], it % 3) for it in range(count)])
+        entities = columns(
+            "id title popularity", [(number, titles[number], number % 3) for number in range(count)]
+        )
         return read_entries({"entities": entities}, LinkerOptions(), Problems(), known).catalogue
 
     text, cut = Words(" ".join(titles)), data.draw(st.integers(1, len(titles)))
-    listed = [(alias, it, 2.0) for alias, it in aliases if it < len(titles)]
+    listed = [(alias, entity, 2.0) for alias, entity in aliases if entity < len(titles)]
     early = catalogue(cut)
-    first = Aliases.build(early, [it for it in listed if it[1] < cut])
+    first = Aliases.build(early, [row for row in listed if row[1] < cut])
     before = table(first)
     later = first.extended(catalogue(len(titles), early), listed)
     whole = catalogue(len(titles))
@@ -99,8 +101,10 @@ def test_edges_added_later_give_the_same_graph(edges, cut):
         return subjects, np.zeros_like(subjects), objects
 
     graph = Graph.empty().extended(*ends(edges[:cut]), 8).extended(*ends(edges), 9)
-    expected = [sorted({a + b - it for a, b in edges if it in (a, b) and a != b}) for it in range(9)]
-    assert [sorted(graph.neighbours[it]) for it in range(9)] == expected
+    expected = [
+        sorted({a + b - number for a, b in edges if number in (a, b) and a != b}) for number in range(9)
+    ]
+    assert [sorted(graph.neighbours[number]) for number in range(9)] == expected
     assert graph.degrees.tolist() == list(map(len, expected))
 
 
@@ -108,11 +112,13 @@ def test_edges_added_later_give_the_same_graph(edges, cut):
 def test_rewording_keeps_every_span_on_its_words(text, places, data):
     spans = sorted(Span(start, start + length, 0) for start, length in places)
     new = {
-        it: Rewording("X" * data.draw(st.integers(1, 6)), 1, "'s") for it in spans if data.draw(st.booleans())
+        other: Rewording("X" * data.draw(st.integers(1, 6)), 1, "'s")
+        for other in spans
+        if data.draw(st.booleans())
     }
     changed = reworded(Document("", text, spans), new)
     for old, span in zip(spans, changed.spans, strict=True):
-        alone = not any(it != old and it.start < old.end and old.start < it.end for it in spans)
+        alone = not any(other != old and other.start < old.end and old.start < other.end for other in spans)
         expected = (new[old].name, 1) if alone and old in new else (text[old.start : old.end], 0)
         assert (changed.text[span.start : span.end], span.entity) == expected
 
@@ -121,11 +127,11 @@ def test_swaps_keep_types_and_relations(linker):
     spans = [Span(0, 5, entity(linker, "paris_tx")), Span(7, 12, entity(linker, "texas"))]
     original = Document("1", "Paris, Texas held a fair.", spans)
     copies = list(Augmenter(linker.knowledge, 0).copies([original], 200))
-    assert {(it.text, *(label[1] for label in shown(linker, it))) for it in copies} == {
+    assert {(altered.text, *(label[1] for label in shown(linker, altered))) for altered in copies} == {
         ("Reno, Texas held a fair.", "reno_tx", "texas"),
         ("Amarillo, Texas held a fair.", "amarillo", "texas"),
     }
-    assert all(it.origin is original for it in copies)
+    assert all(altered.origin is original for altered in copies)
 
 
 def test_a_page_labels_its_own_names_and_pronouns(linker):
@@ -171,7 +177,7 @@ def test_an_expert_learns_its_slice_and_leaves_the_rest(linker):
     train_experts(
         guided.network, training_batches(guided, documents, "", new_job(), synthetic=True) * 5, 0, new_job()
     )
-    assert [linked(it, text) for it in (linker, guided) for text in (rodeo, fashion)] == [
+    assert [linked(version, text) for version in (linker, guided) for text in (rodeo, fashion)] == [
         *(["paris_fr"], ["paris_fr"]),
         *(["paris_tx"], ["paris_fr"]),
     ]
@@ -192,7 +198,7 @@ def test_an_extended_linker_gives_the_same_links_open_and_stored(linker):
         }
         extended, _ = changes.extend(extended, added, new_job())
     links = list(extended.link([text], False, 0))
-    assert [extended.knowledge.catalogue.ids[it.entity] for it in links] == [
+    assert [extended.knowledge.catalogue.ids[link.entity] for link in links] == [
         "Tonopah",
         "elko",
         "Tonopah",
@@ -206,14 +212,14 @@ def test_compression_keeps_the_embeddings_of_the_most_used_and_shares_one(linker
     old = linker.knowledge
     uses = {"lyon": 3, "elko": 2, "paris_fr": 1, "paris_tx": 1}
     documents = [
-        Document("", "x", [Span(0, 1, entity(linker, it))]) for it, n in uses.items() for _ in range(n)
+        Document("", "x", [Span(0, 1, entity(linker, key))]) for key, n in uses.items() for _ in range(n)
     ]
     full = linker.with_knowledge(
         replace(old, aliases=old.aliases.with_labels(old.catalogue, documents)).with_embeddings(documents)
     )
     full.network.entity.weight.data.normal_()
     small = changes.compress(full, 0.75)
-    rows = [entity(linker, it) for it in ("lyon", "elko", "paris_fr", "art", "art")]
+    rows = [entity(linker, key) for key in ("lyon", "elko", "paris_fr", "art", "art")]
     expected = full.network.entity.weight[full.knowledge.embeddings[rows]]
     rows[3] = entity(linker, "paris_tx")
     assert torch.equal(small.network.entity.weight[small.knowledge.embeddings[rows]], expected)
@@ -231,7 +237,7 @@ def test_compression_keeps_the_embeddings_of_the_most_used_and_shares_one(linker
     ],
 )
 def test_buckets(linker, name, meant, chosen, context, bucket):
-    numbers = [entity(linker, it) for it in (meant, chosen, *context)]
+    numbers = [entity(linker, key) for key in (meant, chosen, *context)]
     assert bucket_of(name, *numbers[:2], set(numbers[2:]), linker.knowledge.catalogue) == bucket
 
 
@@ -250,7 +256,9 @@ def test_a_multilingual_encoder_carries_german_labels_over_to_new_words_and_to_r
             "Im Herbst stieg der Umsatz bei {}.",
         ],
     }
-    cases = [(f"{n}. {it}", meant) for n in range(4) for meant, frames in habits.items() for it in frames]
+    cases = [
+        (f"{n}. {frame}", meant) for n in range(4) for meant, frames in habits.items() for frame in frames
+    ]
     tables = {
         "entities": columns(
             "id title description", [("bird", "Kondor", "Greifvogel"), ("firm", "Kondor", "Unternehmen")]
@@ -270,4 +278,4 @@ def test_a_multilingual_encoder_carries_german_labels_over_to_new_words_and_to_r
         "Кондор высиживает яйца в гнезде на скале.": "bird",
         "Акционеры обсудили прибыль и долги «Кондор».": "firm",
     }
-    assert {text: linked(german, text) for text in texts} == {text: [it] for text, it in texts.items()}
+    assert {text: linked(german, text) for text in texts} == {text: [meant] for text, meant in texts.items()}

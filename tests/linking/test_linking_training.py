@@ -43,9 +43,9 @@ def results(linker):
         Document(str(number), text, [Span(start - 1, start - 1 + length, numbers[entity])])
         for (number, text), (_, start, length, entity) in zip(*gazetteer.labelled(60, seed=2), strict=True)
     ]
-    links = linker.link([Document(it.id, it.text) for it in documents], spans_given=False)
+    links = linker.link([Document(document.id, document.text) for document in documents], spans_given=False)
     slicing = Slicing(linker.knowledge.aliases.entity_mentions, Slicer(linker.knowledge.slices))
-    return {it.slice: it for it in score_links(documents, links, slicing)}
+    return {result.slice: result for result in score_links(documents, links, slicing)}
 
 
 @pytest.mark.parametrize("model", ["bootleg", "ned_base"])
@@ -106,7 +106,9 @@ def test_any_titles_and_descriptions_can_be_trained_on(texts):
 def test_unmarked_names_are_counterexamples_only_where_labels_are_complete(complete):
     entities = columns("id title", [("lyon", "Lyon"), ("york", "York")])
     documents = columns("id text", [(number, "We flew from Lyon to York.") for number in range(40)])
-    mentions = columns("document_id start_pos length entity_id", [(it, 14, 4, "lyon") for it in range(40)])
+    mentions = columns(
+        "document_id start_pos length entity_id", [(number, 14, 4, "lyon") for number in range(40)]
+    )
     options, job = LinkerOptions(examples=100, epochs=20, complete_labels=complete), new_job()
     inputs = read_inputs({"entities": entities, "documents": documents, "mentions": mentions}, options, job)
     links = train_linker(inputs, options, job)[0].link(

@@ -29,7 +29,9 @@ def records(rows):
 
 def load_catalogues(db, rows):
     for name, table in zip("ab", catalogues(rows), strict=True):
-        db.table(name, "id int PRIMARY KEY, name text, notes text", [(n, *it) for n, it in enumerate(table)])
+        db.table(
+            name, "id int PRIMARY KEY, name text, notes text", [(n, *row) for n, row in enumerate(table)]
+        )
 
 
 def recall(left, right, k):

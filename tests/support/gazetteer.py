@@ -70,7 +70,10 @@ def new_job(**arguments):
 def columns(names, rows, order=None):
     rows = random.Random(order).sample(rows, len(rows)) if order else rows
     spelled = [
-        [it if it is None else json.dumps(it) if isinstance(it, list) else str(it) for it in row]
+        [
+            value if value is None else json.dumps(value) if isinstance(value, list) else str(value)
+            for value in row
+        ]
         for row in rows
     ]
     return {name: [row[at] for row in spelled] for at, name in enumerate(names.split())}
