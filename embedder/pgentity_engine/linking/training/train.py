@@ -50,11 +50,11 @@ def train_linker(inputs: Inputs, options: LinkerOptions, job: Job) -> tuple[Link
     listed = Aliases.build(catalogue, inputs.entries.aliases)
     linker = _untrained(inputs, listed.with_labels(catalogue, labelled), held_out + texts, options, job)
     linker.network.supervised = label_count >= ENOUGH_LABELS
-    example_count, synthetic, made_held_out, described = _synthesise(linker, inputs, not held_out, job)
+    example_count, synthetic, synthetic_held_out, described = _synthesise(linker, inputs, not held_out, job)
 
-    def fit(real: list[TrainingBatch], epochs: int, made_epochs: int, rate: float, activity: str) -> None:
-        """Where real text is plentiful, it has the last steps to itself."""
-        steps = schedule(synthetic * made_epochs, 1, shuffler, 0.8 if linker.network.supervised else 1)
+    def fit(real: list[TrainingBatch], epochs: int, repeats: int, rate: float, activity: str) -> None:
+        """Mixes in `repeats` of the synthetic batches. Plentiful real text has the last steps to itself."""
+        steps = schedule(synthetic * repeats, 1, shuffler, 0.8 if linker.network.supervised else 1)
         train_network(linker.network, steps + schedule(real, epochs, shuffler), rate, activity, job)
 
     with linker.encoder.caching(bool(unsettled or slicer.slices.names or options.swaps)):
@@ -81,7 +81,8 @@ def train_linker(inputs: Inputs, options: LinkerOptions, job: Job) -> tuple[Link
         train_experts(linker.network, real or synthetic, options.seed, job)
 
     # Never on weak labels, which are the cases that the linker was sure of.
-    unseen = training_batches(linker, held_out or made_held_out, "reading held-out text", job, not held_out)
+    texts = held_out or synthetic_held_out
+    unseen = training_batches(linker, texts, "reading held-out text", job, synthetic=not held_out)
     with torch.no_grad():
         scored = [(linker.scores(batch.inputs), batch.targets) for batch in unseen]
     linker.calibration = fit_calibration(scored)
