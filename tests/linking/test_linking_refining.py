@@ -227,7 +227,7 @@ def test_compression_keeps_the_embeddings_of_the_most_used_and_shares_one(linker
 
 
 @pytest.mark.parametrize(
-    ("name", "meant", "chosen", "company", "bucket"),
+    ("name", "meant", "chosen", "context", "bucket"),
     [
         ("Paris", "paris_tx", "texas", [], "granularity"),
         ("Summer Olympics", "games_1976", "games_1984", [], "numerical"),
