@@ -160,7 +160,7 @@ def test_the_report_marks_mentions_and_keeps_the_users_text_as_text(trained, tmp
         assert MISTAKES[1][0] in page.locator("#missing_candidate blockquote").all_inner_texts()
         for width in (360, 1400):
             page.set_viewport_size({"width": width, "height": 800})
-            assert page.score_links("document.documentElement.scrollWidth") <= width
+            assert page.evaluate("document.documentElement.scrollWidth") <= width
 
 
 def test_corrections_hold_and_do_not_spread(db):
