@@ -11,16 +11,16 @@ import gazetteer
 from gazetteer import new_job
 from pgentity_engine.core.device import precision
 from pgentity_engine.core.pretrained import model_folder
-from pgentity_engine.linking import sentences
-from pgentity_engine.linking.aliases import Aliases
-from pgentity_engine.linking.encoder import Encoder, Pending, open_encoder
-from pgentity_engine.linking.inputs import read_inputs
-from pgentity_engine.linking.int8 import Int8Linear
-from pgentity_engine.linking.knowledge import Knowledge
-from pgentity_engine.linking.linker import Linker
-from pgentity_engine.linking.profiles import Profiles
-from pgentity_engine.linking.sentences import REACH
-from pgentity_engine.linking.tables import Document
+from pgentity_engine.linking.catalogue.aliases import Aliases
+from pgentity_engine.linking.model import sentences
+from pgentity_engine.linking.model.encoder import Encoder, Pending, open_encoder
+from pgentity_engine.linking.model.int8 import Int8Linear
+from pgentity_engine.linking.model.knowledge import Knowledge
+from pgentity_engine.linking.model.linker import Linker
+from pgentity_engine.linking.model.profiles import Profiles
+from pgentity_engine.linking.model.sentences import WINDOW
+from pgentity_engine.linking.text.tables import Document
+from pgentity_engine.linking.training.inputs import read_inputs
 from pgentity_engine.protocol.options import LinkerOptions
 from pgentity_engine.protocol.settings import DEFAULT_ENCODER
 
@@ -37,8 +37,8 @@ def encoder():
 def linker(encoder):
     """Untrained."""
     inputs = read_inputs(gazetteer.tables(), LinkerOptions(), new_job())
-    catalogue, _, abouts, listed = inputs.entries
-    profiles, shared = Profiles.build(catalogue.titles, abouts, encoder), torch.zeros(len(catalogue)).int()
+    catalogue, _, glosses, listed = inputs.entries
+    profiles, shared = Profiles.build(catalogue.titles, glosses, encoder), torch.zeros(len(catalogue)).int()
     aliases = Aliases.build(catalogue, listed)
     return Linker(
         Knowledge(catalogue, aliases, profiles, shared.numpy(), inputs.slicer.slices),
@@ -50,7 +50,7 @@ def linker(encoder):
 def read(encoder, texts):
     with ThreadPoolExecutor(2) as threads:
         tokens = [tuple(encoder.tokenizer.encode(text).ids) for text in texts]
-        return [it.result().float() for it in encoder.read(tokens, threads)]
+        return [pending.result().float() for pending in encoder.read(tokens, threads)]
 
 
 @torch.no_grad()
@@ -94,20 +94,20 @@ def test_int8_neither_overflows_nor_divides_by_zero(bias):
     torch.testing.assert_close(Int8Linear(linear)(inputs), linear(inputs))
 
 
-@pytest.mark.parametrize("before", [0, REACH - 2, REACH - 1, REACH, 25])
-@pytest.mark.parametrize("after", [0, REACH - 2, REACH - 1, REACH, 25])
+@pytest.mark.parametrize("before", [0, WINDOW - 2, WINDOW - 1, WINDOW, 25])
+@pytest.mark.parametrize("after", [0, WINDOW - 2, WINDOW - 1, WINDOW, 25])
 def test_a_mention_sees_the_tokens_around_it_and_no_others_are_read(linker, monkeypatch, before, after):
     def echo(extracts, _):
         """Each token's vector is its own number."""
-        return [Pending(lambda it=it: torch.tensor([it]), 0, len(it)) for it in extracts]
+        return [Pending(lambda tokens=tokens: torch.tensor([tokens]), 0, len(tokens)) for tokens in extracts]
 
     monkeypatch.setattr(linker.encoder, "read", echo)
     filler = [str(number) for number in range(50)]
     text = " ".join([*filler[:before], "Lyon", *filler[25:][:after]])
     ((_, batch),) = linker.batches([Document("1", text), Document("2", text)], 1000)
     tokens = linker.encoder.tokenizer.encode(text).ids
-    padded, at = [-1] * REACH + tokens + [-1] * REACH, REACH + 1 + before
-    expected = padded[at + 1 - REACH : at + 1] + padded[at : at + REACH]
+    padded, at = [-1] * WINDOW + tokens + [-1] * WINDOW, WINDOW + 1 + before
+    expected = padded[at + 1 - WINDOW : at + 1] + padded[at : at + WINDOW]
     assert batch.words[batch.phrases].where(batch.phrases >= 0, -1).tolist() == [expected] * 2
     assert set(batch.words.tolist()) == {tokens[0], tokens[-1], *expected} - {-1}
 
@@ -115,7 +115,9 @@ def test_a_mention_sees_the_tokens_around_it_and_no_others_are_read(linker, monk
 def test_reading_ahead_keeps_every_text_in_its_place(linker, monkeypatch):
     def scores():
         documents = [Document(str(number), text) for number, text in enumerate(TEXTS)]
-        return {(it.document.id, it.start): it.score for it in linker.link(documents, False, min_score=0)}
+        return {
+            (link.document.id, link.start): link.score for link in linker.link(documents, False, min_score=0)
+        }
 
     at_once = scores()
     monkeypatch.setattr(sentences, "_SENTENCES_PER_READ", 17)

@@ -9,32 +9,32 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pgentity_engine.core.job import Job
-from pgentity_engine.linking.aliases import Aliases
-from pgentity_engine.linking.candidates import MAX_CANDIDATES, CandidateFinder
-from pgentity_engine.linking.catalogue import Graph
-from pgentity_engine.linking.coherence import find_meetings
-from pgentity_engine.linking.evaluation import Slicing, evaluate
-from pgentity_engine.linking.inputs import read_inputs
-from pgentity_engine.linking.mentions import MentionFinder
-from pgentity_engine.linking.names import Names
-from pgentity_engine.linking.passages import MAX_MENTIONS, passages_of
-from pgentity_engine.linking.phrasebook import HELD_OUT_EVERY, phrasebook
-from pgentity_engine.linking.ragged import Ragged
-from pgentity_engine.linking.slices import Slicer, Slices
-from pgentity_engine.linking.spelling import Spellings
-from pgentity_engine.linking.tables import Document, Link, Span
-from pgentity_engine.linking.words import Words, key_of
+from pgentity_engine.linking.catalogue.aliases import Aliases
+from pgentity_engine.linking.catalogue.entities import Graph
+from pgentity_engine.linking.catalogue.names import Names
+from pgentity_engine.linking.catalogue.ragged import Ragged
+from pgentity_engine.linking.catalogue.slices import Slicer, Slices
+from pgentity_engine.linking.evaluation.metrics import Slicing, score_links
+from pgentity_engine.linking.mentions.candidates import MAX_CANDIDATES, CandidateFinder
+from pgentity_engine.linking.mentions.finder import MentionFinder
+from pgentity_engine.linking.mentions.passages import MAX_MENTIONS, passages_of
+from pgentity_engine.linking.mentions.spelling import TrigramIndex
+from pgentity_engine.linking.model.coherence import find_paths
+from pgentity_engine.linking.text.tables import Document, Link, Span
+from pgentity_engine.linking.text.templates import HELD_OUT_EVERY, load_templates
+from pgentity_engine.linking.text.words import Words, key_of
+from pgentity_engine.linking.training.inputs import read_inputs
 from pgentity_engine.protocol.options import LinkerOptions
 
 WORDS = st.sampled_from(["a", "b", "ab", "é", "北", "."])
 
 
 def finder_for(titles, popularity=None):
-    entities = {"id": [f"{it:04}" for it in range(len(titles))], "title": titles}
+    entities = {"id": [f"{number:04}" for number in range(len(titles))], "title": titles}
     if popularity:
         entities["popularity"] = list(map(str, popularity))
     catalogue = read_inputs({"entities": entities}, LinkerOptions(), Job()).entries.catalogue
-    return MentionFinder(CandidateFinder(catalogue, Aliases.build(catalogue, [], [])), set())
+    return MentionFinder(CandidateFinder(catalogue, Aliases.build(catalogue, [])), set())
 
 
 @given(st.text())
@@ -62,11 +62,15 @@ def test_spellings_agree_with_exact_cosine(keys, name):
         return {f" {key} "[at : at + 3] for at in range(len(key))}
 
     def weight(some):
-        return sum(math.log1p(len(keys) / sum(it in trigrams(key) for key in keys)) ** 2 for it in some)
+        return sum(
+            math.log1p(len(keys) / sum(trigram in trigrams(key) for key in keys)) ** 2 for trigram in some
+        )
 
     scores = [weight(trigrams(key) & trigrams(name)) / math.sqrt(weight(trigrams(key))) for key in keys]
-    found = Spellings(keys, np.ones(len(keys))).nearest(name, 3)
-    assert [scores[it] for it in found] == pytest.approx(sorted(filter(None, scores), reverse=True)[:3])
+    found = TrigramIndex(keys, np.ones(len(keys))).nearest(name, 3)
+    assert [scores[number] for number in found] == pytest.approx(
+        sorted(filter(None, scores), reverse=True)[:3]
+    )
 
 
 @given(
@@ -75,14 +79,14 @@ def test_spellings_agree_with_exact_cosine(keys, name):
 )
 def test_candidates_meet_exactly_when_they_are_within_two_hops(edges, mentions):
     subjects, objects = np.array(edges, np.int64).reshape(-1, 2).T
-    graph = Graph.build(subjects, np.zeros_like(subjects), objects, 8)
+    graph = Graph.empty().extended(subjects, np.zeros_like(subjects), objects, 8)
     passages, names, entities = np.array(sorted(mentions)).T
     owners = np.arange(len(mentions))
-    met = find_meetings(
+    met = find_paths(
         graph, entities, owners, passages, 3 * passages + names, np.stack([owners, owners + 1], 1)
     )
     visitor = dict(zip(met.visits, met.candidates, strict=True))
-    reach = [{it, *(a + b - it for a, b in edges if it in (a, b))} for it in entities]
+    reach = [{entity, *(a + b - entity for a, b in edges if entity in (a, b))} for entity in entities]
     assert {(visitor[a], visitor[b]) for a, b in zip(met.receivers, met.senders, strict=True)} == {
         (a, b)
         for a, b in product(owners, repeat=2)
@@ -93,10 +97,10 @@ def test_candidates_meet_exactly_when_they_are_within_two_hops(edges, mentions):
 @given(st.lists(st.sampled_from(["Lyon ", "New York ", "and ", ". ", "\n"]), max_size=30), st.integers(1, 60))
 def test_passages_hold_every_mention_once_and_in_its_place(parts, repeats):
     text = "".join(parts) * repeats
-    reading = finder_for(["Lyon", "New York", "York"]).read(Document("1", text))
-    assert len(reading.mentions) == text.count("Lyon") + text.count("New York")
-    passages = list(passages_of(reading))
-    assert [mention for it in passages for mention in it.mentions] == reading.mentions
+    parsed = finder_for(["Lyon", "New York", "York"]).read(Document("1", text))
+    assert len(parsed.mentions) == text.count("Lyon") + text.count("New York")
+    passages = list(passages_of(parsed))
+    assert [mention for passage in passages for mention in passage.mentions] == parsed.mentions
     for passage in passages:
         assert len(passage.mentions) <= MAX_MENTIONS
         for mention, (sentence, start, _) in zip(passage.mentions, passage.places, strict=True):
@@ -128,8 +132,8 @@ def test_slices_follow_the_training_counts():
     document = Document("1", "abcdef", [Span(at, at + 1, at) for at in range(6)])
     links = [Link(document, at, at + 1, at, 1.0, 1) for at in (0, 1, 5)]
     slicing = Slicing(np.array([0, 1, 10, 11, 1000, 1001]), Slicer(Slices([], Ragged.blank(6))))
-    scored = evaluate([document], links, slicing)
-    assert [(it.slice, it.mentions, it.correct) for it in scored] == [
+    scored = score_links([document], links, slicing)
+    assert [(result.slice, result.mentions, result.correct) for result in scored] == [
         ("all", 6, 3),
         ("head", 1, 1),
         ("torso", 2, 0),
@@ -138,8 +142,8 @@ def test_slices_follow_the_training_counts():
     ]
 
 
-def test_every_list_of_the_phrasebook_has_entries_to_hold_out_and_one_place_for_a_name():
-    book = phrasebook()
+def test_every_list_of_the_templates_has_entries_to_hold_out_and_one_place_for_a_name():
+    book = load_templates()
     frames = [book.longer_names, *(kind.sentences for kind in book.kinds)]
     others = [book.plain, book.openers, book.closers, book.describing, book.topical, book.strangers]
     assert min(map(len, frames + others + [kind.names for kind in book.kinds[1:]])) >= HELD_OUT_EVERY

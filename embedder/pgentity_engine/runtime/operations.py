@@ -28,7 +28,6 @@ if TYPE_CHECKING:
     import pgentity_engine.clustering
     import pgentity_engine.embedders.operations
     import pgentity_engine.linking.operations
-    import pgentity_engine.linking.vectors
     import pgentity_engine.matching.index.operations
     import pgentity_engine.matching.inspection
     import pgentity_engine.ray.embedding
@@ -63,8 +62,8 @@ _add(operations.WEAK_LABELS, pgentity_engine.linking.operations.list_weak_labels
 _add(operations.EVALUATE_LINKER, pgentity_engine.linking.operations.evaluate)
 _add(operations.LINKER_ERRORS, pgentity_engine.linking.operations.list_mistakes)
 _add(operations.LINKER_REPORT, pgentity_engine.linking.operations.report)
-_add(operations.EMBED_ENTITIES, pgentity_engine.linking.vectors.embed_entities)
-_add(operations.EMBED_MENTIONS, pgentity_engine.linking.vectors.embed_mentions)
+_add(operations.EMBED_ENTITIES, pgentity_engine.linking.operations.embed_entities)
+_add(operations.EMBED_MENTIONS, pgentity_engine.linking.operations.embed_mentions)
 _add(operations.DESCRIBE, pgentity_engine.runtime.diagnosis.describe)
 
 
