@@ -1,7 +1,10 @@
-"""Every use of another package's private parts, each with what it gains over the public way.
+"""Every use of numba's and PyTorch's private parts, each with what it gains over the public way.
 
-pyproject.toml admits only the releases of numba that were tested with these.
+pyproject.toml admits only the releases that were tested with these.
 """
+
+from collections.abc import Callable
+from typing import Any
 
 #: An option of numba's, for kernels, which allocate nothing. With it, matching two tables of 20,000 rows on
 #: one thread takes 1.1 s, and without it 3.9 s.
@@ -17,3 +20,14 @@ def load_kernels_without_the_compiler() -> None:
     from numba.core.caching import Cache
 
     Cache.load_overload = Cache._load_overload
+
+
+def int8_product(weights: Any, scales: Any, zero: int) -> Callable[[Any], Any]:
+    """Multiplies rows of uint8, where `zero` stands for 0, by int8 weights with a scale for each output."""
+    import torch
+
+    # These are the oneDNN operators that torchao compiles to. With them a linker's encoder takes 21 ms for
+    # 512 tokens with VNNI and 42 ms with AVX2, where float32 takes 60 ms.
+    packed = torch.ops.onednn.qlinear_prepack(weights, None), scales, torch.zeros(len(scales)).long()
+    multiply = torch.ops.onednn.qlinear_pointwise.default
+    return lambda rows: multiply(rows, 1.0, zero, *packed, None, 1.0, 0, torch.float32, "none", [], "")

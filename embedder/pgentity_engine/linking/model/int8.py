@@ -7,7 +7,7 @@ vectors would depend on the others in its batch.
 import torch
 from torch import Tensor, nn
 
-from pgentity_engine.core.private_torch import int8_product
+from pgentity_engine.core.private import int8_product
 
 _LARGEST_INPUT, _ZERO = 127, 128
 #: Without VNNI, a processor adds two products in 16 bits, which larger weights would overflow.
