@@ -1,6 +1,6 @@
 """The embedders through SQL, beside the figures of the DeepBlocker paper.
 
-python -m bench.embedders.methods paper     Its Table 6 and Table 5, and the curves for docs/images/embedders.png
+python -m bench.embedders.methods paper     Its Table 6 and Table 5, and the curves for the docs
 python -m bench.embedders.methods methods   All eight methods on one set, trained and untrained
 """
 
