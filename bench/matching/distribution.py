@@ -15,7 +15,7 @@ from time import perf_counter
 
 import numpy as np
 import psutil
-from tests.ray_nodes import Nodes, two_nodes
+from tests.support.ray_nodes import Nodes, two_nodes
 
 from bench import harness
 from bench.datasets import Dataset, load

@@ -5,8 +5,7 @@ import json
 import pytest
 
 from catalogues import load_catalogues
-from pgentity_engine.protocol.options import METHODS
-from pgentity_plpython.matching.dense import TRAINED
+from pgentity_engine.protocol.methods import TRAINED
 
 NAMES = "id int PRIMARY KEY, name text"
 
@@ -27,11 +26,7 @@ def hits(pairs):
     return sum(left == right for left, right in ids(pairs))
 
 
-def test_the_backend_and_the_engine_know_the_same_methods():
-    assert list(TRAINED) == list(METHODS)
-
-
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", TRAINED)
 def test_every_method_on_tables_of_0_1_2_and_100_rows(db, method):
     load_catalogues(db, 100)
     for rows in (0, 1, 2, 100):
