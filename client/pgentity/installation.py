@@ -123,7 +123,7 @@ def compiled_kernels(build: str) -> Path:
         say("Compiling the search kernels, once...")
         folder.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
-            command = [sys.executable, "-E", "-P", "-m", "pgentity_engine.runtime.warm_up"]
+            command = [sys.executable, "-E", "-P", "-m", "pgentity_engine.kernels"]
             if subprocess.run(command, env=os.environ | {"NUMBA_CACHE_DIR": f"{scratch}/kernels"}).returncode:
                 raise Error(
                     f"the engine does not run on {sys.executable}", "Install pgentity again with pip."

@@ -1,4 +1,4 @@
-# Run by tests/test_dbt.py, which loads the sources.
+# Run by tests/client/test_dbt.py, which loads the sources.
 name: integration_tests
 config-version: 2
 profile: pgentity

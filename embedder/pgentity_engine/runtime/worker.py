@@ -158,7 +158,7 @@ def main(warm: bool) -> None:
     os.environ.setdefault("GOMP_SPINCOUNT", "5000")
     load_kernels_without_the_compiler()
     if warm:
-        from pgentity_engine.runtime.warm_up import warm_up
+        from pgentity_engine.kernels import warm_up
 
         warm_up()
     worker = Worker(control)
