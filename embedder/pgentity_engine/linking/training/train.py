@@ -34,6 +34,9 @@ ENOUGH_LABELS = 300
 _HELD_OUT_SHARE = 0.1
 #: For the first pass, for a second with weak labels, and for a second with augmented copies alone.
 _RATE, _WEAK_RATE, _AUGMENTED_RATE = 3e-3, 2e-3, 3e-4
+#: Adam's first steps are all of full size, whatever the gradient. A second pass with fewer steps than this
+#: cannot mend what they do to a trained network, so its rate is lower in proportion.
+_SHORT_PASS = 100
 #: Labelled text is gone through for about this many steps, within the limits on epochs.
 _STEPS, _FEWEST_EPOCHS, _MOST_EPOCHS = 1500, 3, 10
 _SYNTHETIC_EPOCHS, _COPIES = 3, 3
@@ -75,7 +78,8 @@ def train_linker(inputs: Inputs, options: LinkerOptions, job: Job) -> tuple[Link
         copies = _augment(linker, texts, _COPIES if weak or slicer.slices.names else 0)
         real += training_batches(linker, copies, "reading swapped text", job)
         if weak:
-            fit(real, 2, 1, _WEAK_RATE, "training on weak labels")
+            rate = _WEAK_RATE * min((2 * len(real) + len(synthetic)) / _SHORT_PASS, 1)
+            fit(real, 2, 1, rate, "training on weak labels")
         elif copies:
             fit(real, 1, 0 if linker.network.supervised else 1, _AUGMENTED_RATE, "training on swapped text")
         train_experts(linker.network, real or synthetic, options.seed, job)
