@@ -230,15 +230,19 @@ def test_slots_fit_the_nodes():
 def test_the_loss_of_a_node_changes_nothing(nodes, small_batches):
     """It leaves one node, so the tests below import PyTorch into one process only."""
     left, right = tables(3000)
-    call, lost = direct_call(left, right, options={"shards": 2}), []
+    expected, lost = result("block", direct_call(left, right, options={"shards": 2})), []
 
     def lose_a_node(activity, done, total):
-        if done and not lost and nodes.at_work(nodes.second):
+        if done and not lost and "shard 1" in activity and nodes.at_work(nodes.second):
             lost.append(activity)
             nodes.kill(nodes.second)
 
-    call.job.on_progress = lose_a_node
-    assert result("block", call, nodes) == result("block", direct_call(left, right, options={"shards": 2}))
+    # Ray may happen to give the second node nothing of the first shard, and then there is no task to lose.
+    for _ in range(10):
+        if not lost:
+            call = direct_call(left, right, options={"shards": 2})
+            call.job.on_progress = lose_a_node
+            assert result("block", call, nodes) == expected
     assert lost == ["searching shard 1 of 2"]
 
 
