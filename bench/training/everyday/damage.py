@@ -1,11 +1,13 @@
 """The slips of typing, scanning and exporting."""
 
 import re
+import unicodedata
 
 from anyascii import anyascii
-from bench.training.everyday.world import World
 
-DATES = {"birth", "date"}
+from bench.training.everyday.domain import Entity
+from bench.training.everyday.world import Record, World
+
 _CODES = {"phone", "mobile", "id", "tax", "barcode", "serial", "plate", "postcode"}
 _TEXTS = {
     "given",
@@ -22,19 +24,29 @@ _TEXTS = {
 }
 _TEXTS |= {"line", "thing", "brand", "employer", "within", "owner", "contact", "job", "text"}
 #: Other fields are left alone: another house number, size or amount is another thing, and not a slip.
-FRAGILE = DATES | _CODES | _TEXTS
+FRAGILE = {"birth"} | _CODES | _TEXTS
 _KEYBOARD = "qwertyuiop asdfghjkl zxcvbnm"
 _SCANNED = {"l": "1", "o": "0", "m": "rn", "e": "c", "i": "l", "s": "5", "h": "b", "u": "v", "g": "q"}
 _MISREAD = {"0": "O", "1": "I", "5": "S", "8": "B", "2": "Z"}
 _SOUNDS = {"ph": "f", "ck": "k", "y": "i", "ie": "ei", "ll": "l", "tt": "t", "nn": "n", "c": "k", "z": "s"}
+_UMLAUTS = str.maketrans({"ä": "ae", "ö": "oe", "ü": "ue", "ß": "ss", "å": "aa"})
+_LATEX = {"\u0300": "`", "\u0301": "'", "\u0302": "^", "\u0303": "~", "\u0308": '"'}
 _WORD = re.compile(r"[^\W\d_]{4,}")
 
 
+def may_slip(name: str, row: Record, entity: Entity) -> bool:
+    value = row[name]
+    if name in _TEXTS:
+        # Where a digit tells two things apart, a slip would hide which is meant.
+        return name not in entity.telling or not any(map(str.isdigit, value))
+    # Two numbers a digit apart are two things, unless a whole name at an unchanged address says otherwise.
+    backed = name not in entity.kept or (bool(entity.kept & {"family", "stem"}) and not row["_moved"])
+    return len(value) > 3 and backed and name not in entity.telling
+
+
 def slip(world: World, name: str, value: str, scanned: bool) -> str:
-    if name in DATES:
+    if name == "birth":
         year, month, day = value.split("-")
-        if name == "date":
-            return value
         if int(day) <= 12 and world.chance(0.5):
             return f"{year}-{day}-{month}"
         if world.chance(0.2):
@@ -93,8 +105,16 @@ def mangle(world: World, text: str, lossless: bool) -> str:
     return " ".join(words)
 
 
-_UMLAUTS = str.maketrans({"ä": "ae", "ö": "oe", "ü": "ue", "ß": "ss", "å": "aa"})
-
-
-def to_ascii(text: str, spelt_out: bool) -> str:
-    return anyascii(text.translate(_UMLAUTS) if spelt_out else text)
+def recode(text: str, way: str) -> str:
+    """As a system that cannot hold accents or other scripts writes the text."""
+    if way in ("lost", "spelt out") or max(text) > "\u024f":
+        return anyascii(text.translate(_UMLAUTS) if way == "spelt out" else text)
+    if way == "latex":
+        return re.sub(
+            f"(.)([{''.join(_LATEX)}])",
+            lambda found: f"{{\\{_LATEX[found[2]]}{found[1]}}}",
+            unicodedata.normalize("NFD", text),
+        )
+    if way == "html":
+        return text.encode("ascii", "xmlcharrefreplace").decode()
+    return text.encode().decode("cp1252", "replace")

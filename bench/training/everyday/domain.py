@@ -25,7 +25,9 @@ class Habits:
     """How one source writes. Each habit's rate is drawn when it is first asked for."""
 
     def __init__(self, world: World, drift: float, side: int) -> None:
-        self.world, self.drift, self.side = world, drift, side
+        self.world, self.drift = world, drift
+        #: 1 for a feed, such as a bank statement, and 0 for the books that it is matched against.
+        self.side = side
         self._rates: dict[str, float] = {}
         self._random = world.rng.random
 
@@ -108,6 +110,6 @@ def vary_address(row: Record, entity: Entity, habits: Habits) -> None:
         row["flat"] = habits.world.abbreviate(row["flat"])
     if row["flat"] and habits.sometimes("flat sign"):
         row["flat"] = "#" + row["flat"].split()[-1]
-    for part in ("flat", "postcode", "region"):
+    for part in ("flat", "postcode", "region", "city"):
         if habits.sometimes("no " + part) and part not in entity.kept:
             row[part] = ""

@@ -5,6 +5,7 @@ from collections import Counter
 from typing import NamedTuple
 
 import numpy as np
+
 from bench.datasets import Table
 from bench.training.everyday.domain import Domain, Entity, Layout
 from bench.training.everyday.organisations import Organisations
@@ -218,11 +219,11 @@ def _rows(
     # The right table is often a master list, and better kept.
     care = [1, 1, 1] if single else [1, world.pick((0, 0.3, 1))]
     sources = [
-        Source(things, layout, int(not single and not at), damage * care[at], gaps * care[at])
+        Source(things, layout, int(at > 0 if single else at == 0), damage * care[at], gaps * care[at])
         for at, layout in enumerate(layouts)
     ]
     # In some tables the first row of each entity is clean, and only what was entered again is not.
-    clean = Source(things, layouts[0], 0, 0, gaps / 2) if single and world.chance(0.35) else None
+    clean = Source(things, layouts[0], 0, 0, gaps / 2) if single and world.chance(0.25) else None
     sides: list[Rows] = [[] for _ in range(2 - single)]
     for number, (entity, (left, right)) in enumerate(zip(entities, copies, strict=False)):
         for copy in range(left + right):
@@ -258,6 +259,6 @@ def _add_empty_rows(world: World, columns: list[str], rows: Rows, first: int) ->
     if common and len(columns) > 1 and world.chance(0.2):
         blank, at = world.pick(("", "", world.term("blanks"))), world.pick(common)
         for number in range(min(99, world.between(2, 2 + len(rows) // 30))):
-            row = [blank] + [""] * (len(columns) - 1)
+            row = [blank if kind in (columns[0], "family", "email") else "" for kind in columns]
             row[at] = world.pick(rows)[1][at]
             rows.append((first + number, row))

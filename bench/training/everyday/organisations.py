@@ -79,6 +79,7 @@ class Organisations(Domain):
             ("##-#######", "########", world.locale[3:] + "#########", "##.###.###/0001-##")
         )
         self.trade, self.statements = world.zipf(world.listed("trades")), world.chance(0.25)
+        self.taken: set[tuple[str, str]] = set()
         self.relations = world.rng.sample(
             ("trade", "region", "series", "word", "tax", "tenant"), world.pick((1, 3, 6))
         )
@@ -86,6 +87,10 @@ class Organisations(Domain):
     def new(self) -> Record:
         world = self.world
         name, trade, address = stem(world), self.trade(), world.address()
+        # Unrelated firms share only a short stem, and then in other trades.
+        while (mark := (name, trade if len(name) < 7 else "")) in self.taken:
+            name = stem(world)
+        self.taken.add(mark)
         site = slug(name) + world.pick(("", slug(trade))) + world.pick((".com", ".com", ".net", ".org"))
         return address | {
             "stem": name,
@@ -154,7 +159,7 @@ class Organisations(Domain):
         if habits.sometimes("boilerplate"):
             row["tail"] = world.pick(_BOILERPLATE)
         vary_address(row, entity, habits)
-        if self.statements and (habits.side or later):
+        if self.statements and habits.side:
             name = as_on_statement(world, self.name.format_map(row).strip(), habits, bool(entity.telling))
             row |= dict.fromkeys(row.keys() - entity.telling, "") | {"stem": name, "trade": "", "branch": ""}
         elif not entity.telling and not world.unspaced:

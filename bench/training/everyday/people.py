@@ -1,10 +1,12 @@
 """Customers, patients, voters, staff, donors and students."""
 
+from collections import defaultdict
 from functools import cache
+
+from nicknames import NickNamer
 
 from bench.training.everyday.domain import HOME, Domain, Entity, Habits, address_layouts, plain, vary_address
 from bench.training.everyday.world import Record, World, slug
-from nicknames import NickNamer
 
 _NAME = ("given", "family")
 _HOSTS = ("gmail.com", "yahoo.com", "hotmail.com", "outlook.com", "icloud.com", "gmx.net", "mail.com")
@@ -24,13 +26,23 @@ _namer = cache(NickNamer)
 
 @cache
 def _nicknames(name: str) -> list[str]:
-    return sorted(nickname.title() for nickname in _namer().nicknames_of(name))
+    """The long ones in the package are mostly out of use."""
+    return sorted(nickname.title() for nickname in _namer().nicknames_of(name) if 2 < len(nickname) < 6)
+
+
+@cache
+def _homophones() -> dict[str, list[str]]:
+    characters = defaultdict(list)
+    for character in map(chr, range(0x4E00, 0x9FA6)):
+        if character.encode("gb2312", "ignore"):
+            characters[slug(character)].append(character)
+    return characters
 
 
 class People(Domain):
     last_resort = (*_NAME, "city", "postcode", "born_year")
-    decisive = ("given", "family", "suffix", "birth", "born_year", "id")
-    bare, coincidences = 0.07, True
+    decisive = ("given", "family", "suffix", "birth", "born_year", "id", "street")
+    bare, coincidences = 0.1, True
 
     def __init__(self, world: World) -> None:
         super().__init__(world)
@@ -135,6 +147,9 @@ class People(Domain):
                 record["suffix"], name["suffix"] = "Sr", "Jr"
             return [self._person(record, year + world.between(20, 36) * (1 if year < 1980 else -1), **name)]
         if relation == "namesake":
+            if world.language == "zh" and world.chance(0.5):
+                last = name["given"][-1]
+                name["given"] = name["given"][:-1] + world.pick(_homophones().get(slug(last), [last]))
             elsewhere = world.address(record if world.chance(0.4) else None)
             return [self._person(self.new() | elsewhere, anyone, **name)]
         if relation in ("flatmate", "colleague", "neighbour"):
@@ -176,7 +191,7 @@ class People(Domain):
         backed = bool(kept & {"birth", "born_day", "email", "mobile", "id", "street", "phone"})
         if later:
             if habits.sometimes("moved") and backed and kept.isdisjoint(("street", "city", "postcode")):
-                row |= world.address(row if world.chance(0.5) else None)
+                row |= world.address(row if world.chance(0.5) else None) | {"_moved": "yes"}
                 if "phone" not in kept and world.chance(0.6):
                     row["phone"] = world.phone(row["_area"])
             if habits.sometimes("married") and "family" not in kept and row["sex"] == "F":
@@ -187,13 +202,28 @@ class People(Domain):
                 if habits.sometimes("new " + name) and name not in kept:
                     row[name] = other()
         if not world.unspaced:
-            if habits.sometimes("nickname") and backed and "given" not in entity.telling:
-                short = [row["given"].split()[0] if " " in row["given"] else row["given"][:4]]
-                row["given"] = world.pick(_nicknames(row["given"]) or short)
-            elif habits.sometimes("initial") and backed and "given" not in entity.telling:
+            # A relative may share an initial, or the start of a name.
+            vague = backed and ("given" not in entity.telling or bool(kept & {"mobile", "id"}))
+            if habits.sometimes("nickname"):
+                given = row["given"]
+                short = (given.split()[0] if " " in given else given[:4]) if vague else given
+                row["given"] = world.pick(_nicknames(given) or [short])
+            elif habits.sometimes("initial") and vague:
                 row["given"] = row["given"][0] + world.pick((".", ""))
             if habits.sometimes("one surname") and backed and world.language in ("es", "pt"):
                 row["family"] = row["family"].split()[-(world.language == "pt")]
+        for part in _NAME:
+            if part not in kept and habits.sometimes("half a name"):
+                row[part] = ""
+                break
+        if (
+            habits.sometimes("day for month")
+            and int(row["born_day"]) < 13
+            and world.chance(0.3)
+            and "family" in kept
+            and not row["_moved"]
+        ):
+            row["born_day"], row["born_month"] = row["born_month"], row["born_day"]
         if habits.always("middle initial"):
             row["middle"] = row["middle"][:1]
         if habits.always("no middle"):

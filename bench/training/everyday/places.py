@@ -26,7 +26,7 @@ class Addresses(Domain):
     def __init__(self, world: World) -> None:
         super().__init__(world)
         self.units = [(1, address_layouts(world, whole=True)), (0.4, _POINTS), plain(0.5, "category")]
-        self.keys = [self.last_resort]
+        self.keys = [self.last_resort, (*HOME, "flat", "postcode")]
         relations = ("number", "street", "letter", "flat", "direction", "numbered", "town")
         self.relations = world.rng.sample(relations, world.pick((1, 2, 7)))
 
@@ -76,7 +76,7 @@ class Addresses(Domain):
 
 class Places(Domain):
     last_resort = ("stem", "trade", "city", "postcode")
-    decisive = ("stem", "street", "lat")
+    decisive = ("stem", "street", "lat", "city")
     bare = 0.02
 
     def __init__(self, world: World) -> None:

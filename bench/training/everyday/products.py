@@ -110,7 +110,9 @@ class Products(Domain):
             "colour": world.listed(record["_colours"]),
             "pack": ("4 Pack", "6 Pack", "12 Pack", "24 Pack"),
             "model": [re.sub(r"\d(?=\D*$)", digit, model) for digit in "0123456789"],
-            "line": [f"{record['line']} {mark}".strip() for mark in ("Pro", "Max", "Mini", "Plus", "2", "3")],
+            "line": [
+                f"{record['line']} {mark}".strip() for mark in ("", "Pro", "Max", "Mini", "Plus", "2", "3")
+            ],
         }[what]
         record[what], *others = world.rng.sample(options, min(len(options), world.pick((2, 2, 3, 5))))
         family = []
@@ -133,7 +135,7 @@ class Products(Domain):
         if row["pack"] and habits.always("pack"):
             row["pack"] = world.pick(("x{}", "{}pk", "Pack of {}", "{} ct")).format(row["pack"].split()[0])
         if habits.always("puff"):
-            row["puff"] = " ".join([world.term("puffs") for _ in range(world.between(1, 2))])
+            row["puff"] = " ".join(world.rng.sample(world.listed("puffs"), world.pick((1, 1, 2))))
         if habits.sometimes("short"):
             row["thing"], row["colour"] = world.abbreviate(row["thing"]), world.abbreviate(row["colour"])
         # One of these may go, while the line or the model code still names the product.

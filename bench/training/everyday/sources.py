@@ -5,15 +5,23 @@ from collections import defaultdict
 from collections.abc import Callable
 from functools import cache
 
-from bench.training.everyday.damage import FRAGILE, mangle, slip, to_ascii
+from bench.training.everyday.damage import FRAGILE, mangle, may_slip, recode, slip
 from bench.training.everyday.domain import Domain, Entity, Habits, Layout
-from bench.training.everyday.world import LEXICON, Record, World
+from bench.training.everyday.world import DIALLING, LEXICON, Record, World
 
 _DATES = ("{d}/{m}/{y}", "{d}.{m}.{y}", "{d}-{m}-{y}", "{day} {month} {y}", "{d}-{mon}-{y}", "{y}{m}{d}")
 _US_DATES = ("{m}/{d}/{y}", "{n}/{day}/{y}", "{month} {day}, {y}", "{mon} {day} {y}")
-_PHONES = ("{}{}{}", "0{} {}{}", "({}) {}-{}", "{}-{}-{}", "+C {} {} {}", "+C{}{}{}", "0{}/{} {}", "{}.{}.{}")
-_COUNTRIES = {"US": 1, "GB": 44, "DE": 49, "FR": 33, "ES": 34, "IT": 39, "NL": 31, "PL": 48, "BR": 55}
-_COUNTRIES |= {"TR": 90, "SE": 46, "RU": 7, "CN": 86, "JP": 81}
+#: C is the country's code, and T the trunk prefix.
+_PHONES = (
+    "T{}{}{}",
+    "T{} {}{}",
+    "(T{}) {}-{}",
+    "T{}-{}-{}",
+    "+C {} {} {}",
+    "+C{}{}{}",
+    "{}{}{}",
+    "T{}.{}.{}",
+)
 _STAND_INS = {
     "email": ("none@none.com", "noemail@example.com", "test@test.com", "no@mail.invalid"),
     "phone": ("0000000000", "999-999-9999", "123456789", "0"),
@@ -39,8 +47,12 @@ class Source:
         world = self.world = domain.world
         self.domain, self.damage = domain, damage
         self.habits = Habits(world, world.pick((0.3, 1, 1, 1.6)) if damage else world.pick((0, 0, 0.5)), side)
-        self.scanned, self.spelt_out = world.chance(0.12), world.chance(0.3)
-        self.ascii = world.pick((0, 0, 0, 0, 0.1) if world.unspaced else (0, 0, 0, 0.1, 0.5, 1))
+        self.scanned = world.chance(0.12)
+        self.accents = world.weighted({"lost": 12, "spelt out": 5, "latex": 1, "html": 1, "misread": 1})
+        # Kanji would be read as Chinese.
+        self.ascii = {"ja": 0, "zh": world.pick((0, 0, 0, 0, 0.1))}.get(
+            world.language, world.pick((0, 0, 0, 0.1, 0.5, 1))
+        )
         self.recase = world.pick((str.upper, str.upper, str.lower))
         self.recased, self.unmarked = world.pick((0, 0, 0, 0.05, 0.3, 1)), world.pick((0, 0, 0, 0.1, 0.5))
         self.mangled, self.swapped = damage * world.pick((0, 0.2, 0.6)), damage * world.pick((0, 0, 0.15))
@@ -72,16 +84,26 @@ class Source:
             def write_date(value: str) -> str:
                 y, m, d = value.split("-")
                 month = months[int(m) - 1]
-                return form.format(y=y, m=m, d=d, n=int(m), day=int(d), month=month, mon=month[:3])
+                return form.format(
+                    y=y,
+                    m=m,
+                    d=d,
+                    n=int(m),
+                    day=int(d),
+                    month=month,
+                    mon=month[: 3 + (world.language == "fr")],
+                )
 
             return write_date
         if name in ("phone", "mobile"):
-            country = str(_COUNTRIES[world.locale[3:]])
-            forms = [form.replace("C", country) for form in world.rng.sample(_PHONES, world.pick((1, 1, 3)))]
+            country, trunk, *_ = DIALLING[world.locale]
+            forms = world.rng.sample(_PHONES, world.pick((1, 1, 3)))
+            forms = [form.replace("C", country).replace("T", trunk) for form in forms]
             return lambda value: world.pick(forms).format(value[:3], value[3:6], value[6:])
         if name in ("amount", "price") and world.chance(0.35):
             if world.language == "en":
-                form = world.pick(("${:,.2f}", "{:,.2f}", "{:.2f} GBP", "{}"))
+                sign, currency = ("$", "USD") if world.locale == "en_US" else ("£", "GBP")
+                form = world.pick((sign + "{:,.2f}", "{:,.2f}", "{:.2f} " + currency, "{}"))
                 return lambda value: form.format(float(value))
             currency = world.pick(("", "", " €"))
             return lambda value: value.replace(".", ",") + currency
@@ -94,10 +116,8 @@ class Source:
         for _, _, fragile, _, _ in self.columns:
             if fragile and random() < self.damage:
                 name = world.pick(fragile)
-                value = record[name]
-                # Where one character tells two things apart, a slip would hide which is meant.
-                if len(value) > 3 and (name not in entity.telling or value.replace(" ", "").isalpha()):
-                    record[name] = slip(world, name, value, self.scanned)
+                if may_slip(name, record, entity):
+                    record[name] = slip(world, name, record[name], self.scanned)
         for name, write in self.formats.items():
             record[name] = record[name] and write(record[name])
         sparse, recased, in_ascii = random() < self.sparse, random() < self.recased, random() < self.ascii
@@ -106,19 +126,19 @@ class Source:
             if (sparse or random() < missing) and entity.kept.isdisjoint(names):
                 values.append(blank)
                 continue
-            value = template.format_map(record)
+            value = template.format_map(record).strip()
             if len(names) > 1:
                 value = " ".join(value.split())
                 value = (_LOOSE_COMMAS.sub("", value) if " ," in value or " :" in value else value).strip(
                     " ,"
                 )
-            if fragile and value[-2:].strip() and names[0] not in self.formats:
+            if fragile and value and names[0] not in self.formats:
                 if random() < self.mangled:
                     value = mangle(world, value, lossless=not entity.telling.isdisjoint(names))
                 if unmarked and len(names) > 1:
                     value = " ".join(re.sub(r"(?<!\d)[.,'()]|[.,'()](?!\d)", "", value).split())
             if in_ascii and not value.isascii():
-                value = to_ascii(value, self.spelt_out)
+                value = recode(value, self.accents)
             values.append(self.recase(value) if recased else value)
         if self.swaps and random() < self.swapped:
             one, other = world.pick(self.swaps)
@@ -137,9 +157,10 @@ def noise(world: World, kind: str, count: int) -> list[str]:
             f"20{world.between(19, 25)}-{world.between(1, 12):02}-{world.between(1, 28):02}" for _ in rows
         ]
         days = sorted(days[: world.pick((3, count, count))])
-        return [
-            days[at * len(days) // count] + (world.code(" 1#:3#:0#") if form < 0.6 else "") for at in rows
+        times = [
+            f" {world.between(7, 22):02}:{world.between(0, 59):02}:{world.between(0, 59):02}" for _ in rows
         ]
+        return [days[at * len(days) // count] + times[at] * (form < 0.6) for at in rows]
     if kind == "status":
         states = ("active,inactive,pending", "web,store,phone,import", "true,false", "1,2,3,4", "gold,basic")
         draw = world.zipf(world.pick(states).split(","), 2)
@@ -164,11 +185,13 @@ def headers(world: World, kinds: list[str], opaque: bool, native: bool) -> list[
         return [form.format(at + 1) for at in range(len(kinds))]
     own = LEXICON[world.language].get("headers") if native else None
     translated = dict(zip(LEXICON["translated"].split(","), own.split(","), strict=True)) if own else {}
-    alike = {"product": "title", "party": "name"}
+    alike = {"product": "title", "party": world.pick(("name", "company"))}
+    spaced = world.chance(0.15)
     prefix = world.pick(("",) * 12 + ("src_", "cust_", "billing_"))
     names: list[str] = []
     for kind in kinds:
         english = LEXICON["headers"].get(kind, kind.removeprefix("code_")).split(",")
         name = prefix + (translated.get(alike.get(kind, kind)) or world.pick(english))
+        name = name.replace("_", " ").title() if spaced else name
         names.append(f"{name}_{len(names)}" if name.lower() in map(str.lower, names) else name)
     return names

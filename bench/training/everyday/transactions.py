@@ -20,6 +20,8 @@ class Transactions(Domain):
         super().__init__(world)
         visits, firms = world.chance(0.2), world.chance(0.65)
         core = {"date": "{date}", "party": "{party}"} | ({} if visits else {"amount": "{amount}"})
+        if world.chance(0.08):
+            core = {"title": "{party} {date}"} | ({} if visits else {"amount": "{amount}"})
         references = [{"reference": "{reference}"}] * 3 + [{"text": "{memo} {reference}"}]
         self.units = [(1, [core]), (0.5, references), plain(0.9 if visits else 0.3, "category")]
         self.keys = [self.last_resort, (*self.last_resort, "reference")]
@@ -92,7 +94,7 @@ class Transactions(Domain):
                 row["amount"] = f"{amount - world.pick((0.5, 1.5, amount * 0.02, amount * 0.029)):.2f}"
             if habits.sometimes("category"):
                 row["category"] = self.category()
-            if self.statements:
-                row["party"] = as_on_statement(world, row["party"], habits, whole=False)
+        if self.statements and habits.side:
+            row["party"] = as_on_statement(world, row["party"], habits, whole=False)
         if habits.sometimes("short"):
             row["party"] = world.abbreviate(row["party"])

@@ -31,7 +31,6 @@ _KINDS = {
 
 
 class Works(Domain):
-    last_resort = ("title", "part", "creator")
     bare = 0.15
 
     def __init__(self, world: World) -> None:
@@ -39,7 +38,8 @@ class Works(Domain):
         self.kind = world.pick((*_KINDS, "film", "book", "song", "paper"))
         self.longest, self.notes, self.relations = _KINDS[self.kind]
         title = "{article} {title} {part} {note}" + (" {year}" if self.kind == "wine" else "")
-        self.decisive = (*self.last_resort, *["year"] * (self.kind in ("film", "wine")))
+        named = ("title", "part", "creator")
+        self.last_resort = self.decisive = (*named, *["year"] * (self.kind in ("film", "wine")))
         titles = [{"title": title, "creator": "{creator}"}] * 5 + [{"title": "{creator} - " + title}]
         self.units = [
             (1, titles if self.kind != "species" and world.chance(0.75) else [{"title": title}]),
@@ -48,7 +48,7 @@ class Works(Domain):
             plain(0.3, "length"),
             plain(0.3, "category"),
         ]
-        self.keys = [self.last_resort]
+        self.keys = [named, self.decisive]
         many = max(8, int(world.rows * world.pick((0.05, 0.3, 1))))
         self.creator = world.zipf([world.person() for _ in range(many)], 0.5)
         self.within = world.zipf([world.words(1, 4).title() for _ in range(world.pick((10, many)))])

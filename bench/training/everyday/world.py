@@ -14,6 +14,7 @@ from typing import TypeVar
 
 from anyascii import anyascii
 from faker import Faker
+from rapidfuzz.distance.Levenshtein import distance
 
 T = TypeVar("T")
 Record = dict[str, str]
@@ -25,22 +26,52 @@ _POSTCODES = {"en_GB": "@@# #@@", "nl_NL": "#### @@", "pl_PL": "##-###", "pt_BR"
 _POSTCODES |= {"sv_SE": "### ##", "ru_RU": "######", "zh_CN": "######", "ja_JP": "###-####"}
 
 
+#: The country's code, the trunk prefix, how landlines and mobiles begin, and how many digits they have.
+DIALLING = {
+    "en_US": ("1", "", "212 312 415 503 617 702 813 919", "347 646 773 949", 10),
+    "en_GB": ("44", "0", "113 117 121 131 161 207", "74 77 78 79", 10),
+    "de_DE": ("49", "0", "30 40 69 89 221 711", "160 170 171 175", 10),
+    "fr_FR": ("33", "0", "14 24 32 47 55", "61 62 66 68", 9),
+    "es_ES": ("34", "", "91 93 95 96", "60 61 65 67", 9),
+    "it_IT": ("39", "", "02 06 011 055 081", "333 340 347", 10),
+    "nl_NL": ("31", "0", "10 20 30 70", "61 62 64", 9),
+    "pl_PL": ("48", "", "12 22 58 61", "50 60 79", 9),
+    "pt_BR": ("55", "0", "113 213 313 413", "118 219 319", 10),
+    "tr_TR": ("90", "0", "212 216 232 312", "505 532 542", 10),
+    "sv_SE": ("46", "0", "8 31 40", "70 73 76", 9),
+    "ru_RU": ("7", "8", "343 383 495 812", "903 916 926", 10),
+    "zh_CN": ("86", "", "138 139 186", "135 150 189", 11),
+    "ja_JP": ("81", "0", "50", "70 80 90", 10),
+}
+
+
 @cache
 def _stock(locale: str, kind: str) -> list[str]:
     faker = Faker("en_US" if (locale, kind) == ("en_GB", "word") else locale)
     faker.seed_instance(0)
+    # Some of Faker's lists are made from sets, whose order differs between processes.
+    for provider in faker.providers:
+        for name in ("cities", "first_names", "first_names_female", "first_names_male", "last_names"):
+            if isinstance(values := getattr(provider, name, None), list | tuple):
+                setattr(provider, name, sorted(values))
     drawn = dict.fromkeys(getattr(faker, kind)() for _ in range(2500 if "name" in kind else 1200))
-    return [value for value in drawn if kind != "word" or len(value) > 3 or locale[:2] in ("zh", "ja")]
+    shortest = 4 if kind == "word" and locale[:2] not in ("zh", "ja") else 1
+    # A comma parts one author from the next.
+    return [value.strip() for value in drawn if len(value) >= shortest and "," not in value]
 
 
 @cache
 def _invented(locale: str, kind: str) -> list[str]:
-    """Halves of two real words, so that they look like the language."""
+    """Halves of two real words: they look like the language, but not like a slip of either."""
     rng, real = random.Random(0), [value for value in _stock(locale, kind) if " " not in value]
-    pairs = (rng.sample(real, 2) for _ in range(9000))
-    made = dict.fromkeys(one[: len(one) // 2 + 1] + other[len(other) // 2 :] for one, other in pairs)
+    made = {}
+    for _ in range(12_000):
+        one, other = rng.sample(real, 2)
+        word = one[: len(one) // 2 + 1] + other[len(other) // 2 :]
+        if locale[:2] in ("zh", "ja") or min(distance(word, one), distance(word, other)) > 2:
+            made[word] = None
     known = set(real)
-    return [value for value in made if value not in known]
+    return [word for word in made if word not in known]
 
 
 @cache
@@ -144,7 +175,7 @@ class World:
                 "city": city,
                 "region": region(),
                 "_postcode": self.code(_POSTCODES.get(self.locale, "#####")),
-                "_area": str(self.between(201, 989)),
+                "_area": self.pick(DIALLING[self.locale][2].split()),
                 "_centre": f"{self.rng.gauss(lat, spread)} {self.rng.gauss(lon, spread)}",
             }
             for city in self.rng.sample(cities, min(count, len(cities)))
@@ -180,4 +211,7 @@ class World:
         }
 
     def phone(self, area: str = "") -> str:
-        return f"{area or self.between(600, 799)}{self.between(2_000_000, 9_999_999)}"
+        *_, mobiles, digits = DIALLING[self.locale]
+        area = area or self.pick(mobiles.split())
+        least = 10 ** (digits - len(area) - 1)
+        return f"{area}{self.between(2 * least, 10 * least - 1)}"
