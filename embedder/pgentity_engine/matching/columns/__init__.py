@@ -1,1 +1,1 @@
-"""Reads the values of columns as words, numbers and dates."""
+"""Finds what kind each column is, and reads its values as words, numbers and dates."""

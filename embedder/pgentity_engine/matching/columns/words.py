@@ -17,6 +17,9 @@ _ZERO, _NINE = 1, 10
 DIGITS = np.uint64(0b11111111110)
 _END, _SPACE, _POINT, _COMMA, _MINUS, _MARK = range(CODES, CODES + 6)
 
+#: The byte that ends a value.
+END = ord(SEPARATOR)
+
 #: A word's terms: itself; joined with the next; and the longer run of words that it starts, if any.
 TERMS = 3
 #: Features below this are 3-grams, and the rest terms. Feature 0 is none.
@@ -49,7 +52,7 @@ class Words(NamedTuple):
     columns: int
     #: The first word of each value, and one more entry for the end.
     values: np.ndarray
-    #: The number that each value holds, or NaN.
+    #: The number that each value holds, or NaN. Dates are days since 1970, with the time as a fraction.
     numbers: np.ndarray
     #: Where each word starts in `text`, and one more entry for the end.
     starts: np.ndarray
@@ -63,6 +66,10 @@ class Words(NamedTuple):
     terms: np.ndarray
     #: For each value, the term that its initials spell.
     initials: np.ndarray
+    #: A hash of each whole value, or 0 where it has no words.
+    wholes: np.ndarray
+    #: For each value, a bit for each of its Han characters, which transliteration cannot tell apart.
+    ideographs: np.ndarray
 
     @property
     def records(self) -> int:
@@ -70,23 +77,50 @@ class Words(NamedTuple):
 
 
 def split(records: Sequence[str], columns: int) -> Words:
-    raw = fold(SEPARATOR.join([*records, ""])).encode().translate(_TRANSLATION, b"'`")
-    codes = np.frombuffer(raw, np.uint8)
+    text = SEPARATOR.join([*records, ""])
+    return split_folded(fold(text).encode(), columns, ideographs_of(text, len(records) * columns))
+
+
+def split_folded(folded: bytes, columns: int, ideographs: np.ndarray) -> Words:
+    """Each value of `folded` ends with SEPARATOR, and has an entry in `ideographs`."""
+    codes, values = np.frombuffer(folded.translate(_TRANSLATION, b"'`"), np.uint8), len(ideographs)
     inside = codes < CODES
     count = int(np.count_nonzero(inside[:-1] > inside[1:]))
     words = Words(
         columns,
-        np.zeros(len(records) * columns + 1, np.int64),
-        np.empty(len(records) * columns, np.float32),
+        np.zeros(values + 1, np.int64),
+        np.empty(values, np.float64),
         np.zeros(count + 1, np.int64),
         np.empty(np.count_nonzero(inside), np.uint8),
         np.zeros(count, np.uint64),
         np.empty(count, np.bool_),
         np.zeros((count, TERMS), np.uint64),
-        np.zeros(len(records) * columns, np.uint64),
+        np.zeros(values, np.uint64),
+        np.zeros(values, np.uint64),
+        ideographs,
     )
     _split(codes, words)
     return words
+
+
+def ideographs_of(text: str, values: int) -> np.ndarray:
+    # Kernels check no bounds.
+    if text.count(SEPARATOR) != values:
+        raise ValueError("a record does not have one value for each column")
+    signatures = np.zeros(values, np.uint64)
+    if not text.isascii():
+        _sign(np.frombuffer(text.encode("utf-32-le", "surrogatepass"), np.uint32), signatures)
+    return signatures
+
+
+@kernel
+def _sign(points: np.ndarray, signatures: np.ndarray) -> None:
+    value = 0
+    for point in points:
+        if point < 0x3400:
+            value += point == END
+        elif point <= 0x9FFF or 0xF900 <= point <= 0xFAFF or 0x20000 <= point <= 0x323AF:
+            signatures[value] |= np.uint64(1) << (_finish(_extend(np.uint64(point), 0)) >> np.uint64(58))
 
 
 @kernel
@@ -111,6 +145,10 @@ def _split(codes: np.ndarray, words: Words) -> None:
             words.numbers[value] = _number(codes, value_start, at)
             _hash_terms(words, words.values[value], word)
             words.initials[value] = _hash_initials(words, words.values[value], word)
+            if word > words.values[value]:
+                words.wholes[value] = _hash_whole(words, words.values[value], word, words.numbers[value] < 0)
+            else:
+                words.ideographs[value] = 0
             value += 1
             words.values[value] = word
             value_start = at + 1
@@ -159,6 +197,20 @@ def _hash_terms(words: Words, first: int, stop: int) -> None:
 
 
 @step
+def _hash_whole(words: Words, first: int, stop: int, negative: bool) -> np.uint64:
+    """Only a gap between digits counts: `12 a` is `12a`, while `1 23` is not `12 3`."""
+    state, letters = np.uint64(0), np.uint64(0)
+    for word in range(first, stop):
+        start = words.starts[word]
+        letters |= words.letters[word]
+        if word > first and max(words.text[start - 1], words.text[start]) <= _NINE:
+            state = _extend(state, _SPACE)
+        for at in range(start, words.starts[word + 1]):
+            state = _extend(state, words.text[at])
+    return _finish(_extend(state, _MINUS) if negative and not letters & ~DIGITS else state)
+
+
+@step
 def _hash_initials(words: Words, first: int, stop: int) -> np.uint64:
     """Passes over inner words as short as `of` and `the`. Fewer than three initials would say too little."""
     state, count = np.uint64(0), 0
@@ -179,6 +231,17 @@ def _extend(state: np.uint64, code: int) -> np.uint64:
 @step
 def _finish(state: np.uint64) -> np.uint64:
     return (state ^ (state >> np.uint64(29))) * np.uint64(0xBF58476D1CE4E5B9) | np.uint64(1)
+
+
+@step
+def integer(words: Words, word: int) -> int:
+    """The number that a word of up to 18 digits spells, or -1."""
+    if words.letters[word] & ~DIGITS or words.starts[word + 1] - words.starts[word] > 18:
+        return -1
+    number = 0
+    for at in range(words.starts[word], words.starts[word + 1]):
+        number = number * 10 + np.int64(words.text[at]) - _ZERO
+    return number
 
 
 class Vocabulary:

@@ -1,0 +1,76 @@
+"""Finds what the columns of one table, or of two, are."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from pgentity_engine.core.text import fold
+from pgentity_engine.matching.columns.column import Column, read_columns, write_columns
+from pgentity_engine.matching.columns.day_order import Table, settle_day_order
+from pgentity_engine.matching.columns.kinds import IN_ORDER
+from pgentity_engine.matching.columns.placeholders import find_placeholders
+from pgentity_engine.matching.columns.reading import read_words
+from pgentity_engine.matching.columns.sample import Sample, spaced_out
+from pgentity_engine.matching.columns.spelling.decimals import comma_votes
+from pgentity_engine.protocol.wire import SEPARATOR
+
+__all__ = ["Column", "Schema", "detect_schema", "read_columns", "write_columns"]
+
+_ROWS = 5000
+
+
+class Schema(NamedTuple):
+    left: tuple[Column, ...]
+    right: tuple[Column, ...]
+
+
+def detect_schema(
+    left_names: Sequence[str],
+    left_records: Sequence[str],
+    right_names: Sequence[str] | None,
+    right_records: Sequence[str] | None,
+    kinds: dict[str, str],
+) -> Schema:
+    """With no `right_records`, there is one table. `kinds` overrides by name, on either side."""
+    sides = [(left_names, left_records)]
+    if right_records is not None:
+        sides.append((right_names or (), right_records))
+    tables = [_table(names, records) for names, records in sides]
+
+    by_name: dict[str, list[Sequence[str]]] = {}
+    for (names, _), table in zip(sides, tables, strict=True):
+        for name, values in zip(names, table.values, strict=True):
+            by_name.setdefault(name, []).append(values)
+    rows = max(len(records) for _, records in sides)
+    found = {name: kinds.get(name) or _kind(Sample(name, values, rows)) for name, values in by_name.items()}
+
+    for (names, _), table in zip(sides, tables, strict=True):
+        for name, values in zip(names, table.values, strict=True):
+            table.columns.append(Column(name, found[name], decimal_comma=_has_comma(found[name], values)))
+    settle_day_order(tables)
+    described = [_with_placeholders(table) for table in tables]
+    return Schema(described[0], described[-1])
+
+
+def _table(names: Sequence[str], records: Sequence[str]) -> Table:
+    # Sorted, so that the order of the rows changes nothing.
+    sample = spaced_out(sorted(records), _ROWS)
+    values = SEPARATOR.join(sample).split(SEPARATOR) if sample else []
+    return Table([], sample, [values[at :: len(names)] for at in range(len(names))])
+
+
+def _kind(sample: Sample) -> str:
+    return next(kind.name for kind in IN_ORDER if kind.detect(sample))
+
+
+def _has_comma(kind: str, values: Sequence[str]) -> bool:
+    return kind in ("amount", "number") and comma_votes(fold(SEPARATOR.join(values))) > 0
+
+
+def _with_placeholders(table: Table) -> tuple[Column, ...]:
+    if not table.columns:
+        return ()
+    found = find_placeholders(table.columns, table.values, read_words(table.records, table.columns))
+    return tuple(
+        replace(column, placeholders=each) for column, each in zip(table.columns, found, strict=True)
+    )

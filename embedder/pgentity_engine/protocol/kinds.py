@@ -1,0 +1,25 @@
+"""The kinds that a column may be found, or said, to be."""
+
+KINDS = (
+    "text",
+    "title",
+    "free_text",
+    "person_name",
+    "given_name",
+    "family_name",
+    "organisation",
+    "address",
+    "locality",
+    "postcode",
+    "email",
+    "phone",
+    "date",
+    "birth_date",
+    "amount",
+    "number",
+    "identifier",
+    "coordinate",
+    "category",
+    "bookkeeping",
+    "ignore",
+)
