@@ -15,6 +15,8 @@ class Column:
     day_first: bool = False
     #: Whether 1,250 is less than 2.
     decimal_comma: bool = False
+    #: Whether its values are short codes, which mean nothing in a column of another name.
+    own_codes: bool = False
 
 
 def write_columns(columns: Iterable[Column]) -> list[dict[str, Any]]:
@@ -25,6 +27,7 @@ def write_columns(columns: Iterable[Column]) -> list[dict[str, Any]]:
             "placeholders": list(column.placeholders),
             "day_first": column.day_first,
             "decimal_comma": column.decimal_comma,
+            "own_codes": column.own_codes,
         }
         for column in columns
     ]
@@ -38,6 +41,7 @@ def read_columns(stored: Iterable[dict[str, Any]]) -> tuple[Column, ...]:
             placeholders=tuple(entry["placeholders"]),
             day_first=entry["day_first"],
             decimal_comma=entry["decimal_comma"],
+            own_codes=entry["own_codes"],
         )
         for entry in stored
     )

@@ -10,8 +10,9 @@ from pgentity_engine.matching.columns.kinds import BY_NAME
 from pgentity_engine.matching.columns.words import Words
 
 _FEWEST_ROWS = 5
-#: A suspect is on this many times as many rows as nearly any other value of its column.
-_EXCESS = 4
+#: A suspect is on this many times as many rows as any value that is none.
+_EXCESS = 2.5
+_MOST_SUSPECTS = 8
 _MOST_LISTED = 20
 _ROWS_EXAMINED = 40
 
@@ -44,8 +45,10 @@ def _suspects(wholes: np.ndarray) -> list[np.uint64]:
     order = np.argsort(-counts, kind="stable")
     if counts[order[len(order) // 2]] > 2:
         return []
-    usual = counts[order[max(len(order) // 100, min(len(order) // 3, 3))]]
-    return [distinct[at] for at in order[:_MOST_LISTED] if counts[at] >= max(_FEWEST_ROWS, _EXCESS * usual)]
+    # Common streets and rounded birthdays tail off, while placeholders stand clear of all other values.
+    top = counts[order[: min(_MOST_SUSPECTS, len(order) // 2) + 1]]
+    clear = np.flatnonzero(top[:-1] >= np.maximum(_FEWEST_ROWS, _EXCESS * top[1:]))
+    return list(distinct[order[: clear[-1] + 1]]) if len(clear) else []
 
 
 def _are_strangers(

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 from itertools import accumulate, pairwise
 from typing import NamedTuple
+from zlib import crc32
 
 import numpy as np
 
@@ -35,6 +36,10 @@ def read_words(records: Sequence[str], columns: Sequence[Column]) -> Words:
     words = split_folded(normal, len(columns), ideographs)
     if len(plan.dated):
         count_days(words, plan.dated)
+    for at, column in enumerate(columns):
+        if column.own_codes:
+            first, stop = words.values[at : -1 : len(columns)], words.values[at + 1 :: len(columns)]
+            words.terms[first[stop > first], 0] ^= np.uint64(crc32(column.name.encode()) * 0xBF58476E)
     return words
 
 

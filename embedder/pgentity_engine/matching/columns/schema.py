@@ -8,6 +8,7 @@ from pgentity_engine.core.text import fold
 from pgentity_engine.matching.columns.column import Column, read_columns, write_columns
 from pgentity_engine.matching.columns.day_order import Table, settle_day_order
 from pgentity_engine.matching.columns.kinds import IN_ORDER
+from pgentity_engine.matching.columns.kinds.person import other_halves
 from pgentity_engine.matching.columns.placeholders import find_placeholders
 from pgentity_engine.matching.columns.reading import read_words
 from pgentity_engine.matching.columns.sample import Sample, spaced_out
@@ -42,11 +43,18 @@ def detect_schema(
         for name, values in zip(names, table.values, strict=True):
             by_name.setdefault(name, []).append(values)
     rows = max(len(records) for _, records in sides)
-    found = {name: kinds.get(name) or _kind(Sample(name, values, rows)) for name, values in by_name.items()}
+    samples = {name: Sample(name, values, rows) for name, values in by_name.items() if name not in kinds}
+    found = {name: kinds.get(name) or _kind(samples[name]) for name in by_name}
+    found |= other_halves(found, samples)
 
     for (names, _), table in zip(sides, tables, strict=True):
         for name, values in zip(names, table.values, strict=True):
             table.columns.append(Column(name, found[name], decimal_comma=_has_comma(found[name], values)))
+    coded = {name for name, values in by_name.items() if len(values) == len(tables) and _are_codes(values)}
+    for table in tables:
+        table.columns[:] = [
+            replace(column, own_codes=column.kind == "category" and column.name in coded) for column in table.columns
+        ]
     settle_day_order(tables)
     described = [_with_placeholders(table) for table in tables]
     return Schema(described[0], described[-1])
@@ -61,6 +69,10 @@ def _table(names: Sequence[str], records: Sequence[str]) -> Table:
 
 def _kind(sample: Sample) -> str:
     return next(kind.name for kind in IN_ORDER if kind.detect(sample))
+
+
+def _are_codes(sides: list[Sequence[str]]) -> bool:
+    return all(max(map(len, values), default=0) <= 2 for values in sides)
 
 
 def _has_comma(kind: str, values: Sequence[str]) -> bool:

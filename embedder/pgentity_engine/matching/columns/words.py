@@ -240,7 +240,7 @@ def integer(words: Words, word: int) -> int:
         return -1
     number = 0
     for at in range(words.starts[word], words.starts[word + 1]):
-        number = number * 10 + np.int64(words.text[at]) - _ZERO
+        number = number * 10 + (words.text[at] - _ZERO)
     return number
 
 

@@ -21,10 +21,10 @@ from pgentity_engine.matching.columns.kinds import (
 IN_ORDER = (
     bookkeeping.BOOKKEEPING,
     email.EMAIL,
+    postcode.POSTCODE,
     date.BIRTH_DATE,
     date.DATE,
     coordinate.COORDINATE,
-    postcode.POSTCODE,
     phone.PHONE,
     address.ADDRESS,
     number.AMOUNT,

@@ -40,6 +40,9 @@ _COMPOUND = re.compile(
     r".*?[a-z](?:strasse|str|weg|platz|allee|gasse|straat|laan|gatan|vagen|vej|veien|katu)\b"
 )
 _NUMBERED = re.compile(r".*?\b[0-9]{1,5}[a-z]?\b")
+_NUMBER_FIRST = re.compile(r"[0-9]{1,5}[a-z]?,? [a-z]+ [a-z]")
+_UNITS = names("apt apartment suite appartamento piano piso")
+_NETWORK = names("ip mac url web")
 _SHORT = re.compile(r".{1,14}$")
 _STREET_ENDING = re.compile(r"str(?:asse|aat)?\b")
 _LETTERED = re.compile(r"([0-9])(?=[a-z]\b|bis\b)")
@@ -49,11 +52,14 @@ _UNIT_SIGN = re.compile(r"#(?<!\x1f#)")
 def _detect(sample: Sample) -> bool:
     if sample.named(_PARTS) and sample.allows(_SHORT):
         return True
-    if sample.named(_NAMES) and not sample.ends_with(_OTHER) and not sample.named(names("ip mac url web")):
+    if sample.named(_NAMES) and not sample.ends_with(_OTHER) and not sample.named(_NETWORK):
         return sample.length < 25
-    if not 2 <= sample.length <= 14 or not sample.mostly(_NUMBERED, 0.5):
+    if not 1.5 <= sample.length <= 14:
         return False
-    return sample.share_with(_TYPES) + sample.share(_COMPOUND) >= 0.4
+    if not sample.mostly(_NUMBERED, 0.5):
+        return sum(words[-1] in _TYPES and len(words) > 1 for words in sample.words) > 0.6 * len(sample.words)
+    needed = 0.1 if sample.mostly(_NUMBER_FIRST, 0.7) else 0.4
+    return sample.share_with(_TYPES | _UNITS) + sample.share(_COMPOUND) >= needed
 
 
 def _rewrite(text: str, column: Column) -> str:

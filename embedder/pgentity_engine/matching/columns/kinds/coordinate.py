@@ -21,6 +21,7 @@ _COMPASS = re.compile(
     r"\x1f([0-9]{1,3}(?:\.[0-9]+)?) ?(?:deg|d)? ?(?:([0-9]{1,2}(?:\.[0-9]+)?) ?)??"
     r'(?:([0-9]{1,2}(?:\.[0-9]+)?)" ?)?([nsew])(?=\x1f)'
 )
+_LAST_COMMA = re.compile(r",(?=[0-9]+\x1f)")
 _LETTER = re.compile(r"[nsew]")
 
 
@@ -35,7 +36,7 @@ def _rewrite(text: str, column: Column) -> str:
     if _LETTER.search(text):
         text = _COMPASS.sub(_in_degrees, "\x1f" + text)[1:]
     # No coordinate has thousands.
-    return plain_numbers(text.replace(",", "."), decimal_comma=False)
+    return plain_numbers(_LAST_COMMA.sub(".", text), decimal_comma=False)
 
 
 def _in_degrees(found: re.Match[str]) -> str:

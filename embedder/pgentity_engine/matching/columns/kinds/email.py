@@ -12,7 +12,8 @@ _ADDRESS = re.compile(r"(?:[^@]{0,40}<)?[^@ ]+ ?@ ?[^@ ]+(?:$|[,;])")
 _TAG = re.compile(r"\+(?<=[0-9a-z]\+)[^@\x1f ]{0,64}(?=@)")
 # Whatever the domain. `test` and `na` are not here, as someone may really have them.
 _NOBODY = re.compile(
-    r"\x1f *(?:no[-_.]?(?:e-?mail|mail|reply|ne|body|address|tiene)|do[-_.]?not[-_.]?reply|unknown|null|dummy|n/a"
+    r"\x1f *(?:no[-_.]?(?:e-?mail|mail|reply|ne|body|address|tiene)|do[-_.]?not[-_.]?reply"
+    r"|unknown|null|dummy|n/a"
     r"|not[-_.]?(?:provided|given|available|known)|keine?(?:mail|email)?|sin[-_.]?correo|sem[-_.]?email"
     r"|refused|declined|placeholder|x{3,})@[^\x1f]*"
 )

@@ -16,9 +16,10 @@ _NAMES = names(
 # Folding has spelt the signs other than the dollar's.
 _CURRENCY = (
     r"(?:[acrs]|us|nz|hk)?\$|euros?|usd|eur|gbp|chf|jpy|cny|rmb|inr|cad|aud|nzd|sek|nok|dkk|pln|czk|huf|brl|mxn"
-    r"|zar|rub|try|sgd|hkd|krw|aed|kr|zl|kc|tl|rs|ft|fr|yuan"
+    r"|zar|rub|try|sgd|hkd|krw|aed|kr|zl|kc|tl|rs|ft|fr|yuan|y|rb|nis|hrn"
 )
-_SIGNS = re.compile(rf"(?:{_CURRENCY})(?![a-z])\.?(?![0-9])|(?:{_CURRENCY})(?=[0-9.])")
+_SIGNS = re.compile(rf"(?<![a-z])(?:{_CURRENCY})(?![a-z])(?:(?<!\$)\.)?")
+_LETTER = re.compile(r"[a-z]")
 _NUMBER = r"[-+( ]*(?:[0-9][0-9., ]*|\.[0-9]+)[-) ]*"
 _ANY_AMOUNT = re.compile(rf"[-(]?[a-z$ ]{{0,5}}{_NUMBER}[a-z$. ]{{0,6}}$")
 _PRICED = re.compile(rf"[-(]?(?:{_CURRENCY}){_NUMBER}$|{_NUMBER}(?:{_CURRENCY})(?<!ft)$")
@@ -34,14 +35,15 @@ def _is_amount(sample: Sample) -> bool:
 
 
 def _rewrite_amount(text: str, column: Column) -> str:
-    return plain_numbers(_SIGNS.sub(" ", text), column.decimal_comma, accounting=True)
+    text = _SIGNS.sub(" ", text) if _LETTER.search(text) else text
+    return plain_numbers(text.replace("$", " "), column.decimal_comma, accounting=True)
 
 
 def _rewrite_number(text: str, column: Column) -> str:
     if "m" in text:
         text = _MINUTES.sub(lambda found: f"\x1f{int(found[1]) * 60 + int(found[2])}", "\x1f" + text)[1:]
     text = plain_numbers(text, column.decimal_comma)
-    return with_one_unit(text) if text.islower() else text
+    return with_one_unit(text) if _LETTER.search(text) else text
 
 
 AMOUNT = Kind("amount", _is_amount, _rewrite_amount)

@@ -15,8 +15,8 @@ _NAMES = names(
 _OTHER = names("type size status category sector industry city town country state description id code")
 _MARKERS = names(
     """ltd limited inc incorporated corp corporation co company plc llc llp lp pty pvt gmbh ag kg ohg sa sarl
-    sas srl spa sl ltda bv nv ab oy aps sp spolka sro kft ooo bhd holdings group partners associates
-    university institute foundation association society bank council department ministry agency"""
+    sas srl spa sl ltda bv nv ab oy aps sp spolka sro kft ooo oao zao pao sti bhd holdings group partners
+    associates university institute foundation association society bank council department ministry agency"""
 )
 _DOTTED = re.compile(r".* (?:s\.a|s\.l|s\.r\.[lo]|s\.p\.a|[bn]\.v|a/s|e\.v)\b|.*(?:gongsi|huishe)")
 _WORDY = re.compile(r".*?[a-z]{2}")

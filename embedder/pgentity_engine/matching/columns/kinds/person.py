@@ -27,12 +27,30 @@ _WHOLE = names(
     nombrecompleto nomecompleto nomcomplet xingming ansprechpartner"""
 )
 _BOTH = names("fullname firstand firstlast namesurname nomprenom nombrey imiei")
-_ANY_NAME = names("name nom nombre nome naam namn navn customer client contact owner member kunde cliente")
+_BARE = names("name nom nombre nome naam namn navn")
+_ANY_NAME = _BARE | names("customer client contact owner member kunde cliente")
 _NAME = re.compile(r"[^0-9@]{1,60}$")
 _HAN = re.compile(rf"[{HAN_FAMILY_NAMES}] ?[\u4e00-\u9fff]{{1,3}}$")
+_INVERTED = re.compile(r"(?<![^\x1f])([^,\x1f]+),(?! *(?:[js]n?r|i+|iv|esq|ph|md)\b)([^,\x1f]+)(?=\x1f)")
 _HONORIFICS = """: mr, mrs, ms, miss, mx, dr, prof, professor, doctor, sir, dame, rev, revd, herr, frau, dipl
     ing, mme, mlle, monsieur, madame, sra, srta, senor, senora, dott, dott ssa, sig ra, dhr, mevr, mr and
     mrs"""
+_TITLES = frozenset(listed(_HONORIFICS))
+_ENDINGS = (
+    "vich",
+    "ovna",
+    "evna",
+    "wicz",
+    "czyk",
+    "owski",
+    "owska",
+    "sson",
+    "oglu",
+    "escu",
+    "enko",
+    "poulos",
+)
+_SHAPE = re.compile(r"[-a-z.]+,?(?: [-a-z.]+){1,4}$")
 _SUFFIXES = "jr: junior, jnr; sr: senior, snr; 2: ii, 2nd; 3: iii, 3rd; 4: iv, 4th; : phd, ph d, esq"
 
 
@@ -41,6 +59,12 @@ def _share(sample: Sample, known: frozenset[str]) -> float:
     distinct = {tuple(words) for words in sample.words}
     found = sum(not known.isdisjoint(words) for words in distinct)
     return found / len(distinct) if found > 1 or (len(sample.words) < 4 and found) else 0
+
+
+def _share_led_by_name(sample: Sample) -> float:
+    distinct, known = {tuple(words) for words in sample.words}, given_names() | FAMILY_NAMES | _TITLES
+    found = sum(words[0] in known or words[-1] in known or words[-1].endswith(_ENDINGS) for words in distinct)
+    return found / len(distinct) if found > 2 else 0
 
 
 def _is_part(sample: Sample) -> bool:
@@ -71,11 +95,33 @@ def _is_person_name(sample: Sample) -> bool:
     share = max(_share(sample, given_names()), _share(sample, FAMILY_NAMES))
     if sample.named(_WHOLE | _BOTH):
         return share > 0.1 or (sample.variety > 0.3 and sample.length >= 1.5) or not sample.values
+    # No list has most names of most countries, so a few are enough where all values are shaped like names.
+    if sample.mostly(_SHAPE, 0.9) and _share_led_by_name(sample) >= (
+        0.12 if sample.named(_ANY_NAME) else 0.2
+    ):
+        return True
     return sample.length >= 1.5 and share >= (0.3 if sample.named(_ANY_NAME) else 0.45)
+
+
+def other_halves(kinds: dict[str, str], samples: dict[str, Sample]) -> dict[str, str]:
+    """Beside a `Vorname`, `Name` is the family name, and beside a `cognome`, `nome` is the given name."""
+    missing = {GIVEN_NAME.name, FAMILY_NAME.name}.difference(kinds.values())
+    if len(missing) != 1:
+        return {}
+    return {
+        name: min(missing)
+        for name, sample in samples.items()
+        if sample.called(_BARE) and kinds[name] in ("title", "category") and sample.length < 2
+    }
 
 
 def _rewrite(text: str, column: Column) -> str:
     return with_and(text)
+
+
+def _rewrite_whole(text: str, column: Column) -> str:
+    """`Smith, Jane` is `Jane Smith`, so that the first word is a given name."""
+    return with_and(_INVERTED.sub(r"\2 \1", text) if "," in text else text)
 
 
 @cache
@@ -89,4 +135,4 @@ _NOBODY = COMMON + phrases(
 )
 GIVEN_NAME = Kind("given_name", _is_given_name, _rewrite, _phrases, (*_NOBODY, "null"))
 FAMILY_NAME = Kind("family_name", _is_family_name, _rewrite, _phrases, _NOBODY)
-PERSON_NAME = Kind("person_name", _is_person_name, _rewrite, _phrases, (*_NOBODY, "null", "na", "nan"))
+PERSON_NAME = Kind("person_name", _is_person_name, _rewrite_whole, _phrases, (*_NOBODY, "null", "na", "nan"))

@@ -20,9 +20,11 @@ _NAMES = names(
 _ANY = re.compile(r"(?:[a-z.: ]{0,8})(?:[-+()./ ]*[0-9]){7}")
 # With no name to go by, only what a code or a social security number would not look like.
 _EVIDENT = re.compile(
-    r"(?:\+[0-9](?:[-(). ]*[0-9]){7,14}|(?:1[-. ]|001-)?(?:\([0-9]{3}\) ?|[0-9]{3}[-./ ])[0-9]{3}[-. ][0-9]{4}"
+    r"(?:\+[0-9](?:[-(). ]*[0-9]){7,14}"
+    r"|(?:1[-. ]|001-)?(?:\([0-9]{3}\) ?|[0-9]{3}[-./ ])[0-9]{3}[-. ][0-9]{4}"
     r"|\(?0[1-9](?:[-)./ ]{0,3}[0-9]){8,10}|\([0-9]{2,5}\)(?:[- ]?[0-9]){6,9})(?: ?(?:x|ext).*)?$"
 )
+_INTERNATIONAL = re.compile(r"\+[0-9]{1,3}[- (]")
 _CODES = names("id isbn ean upc sku account ssn code ref")
 _LABEL = re.compile(r"\x1f(?:tel(?:efon|ephone)?|phone|ph|mob(?:ile)?|cell|fax|[tm])[.:]* ?(?=[0-9+(])")
 _EXTENSION = re.compile(r"(?:x|ext(?:ension|n)?|#|poste|dw)[.:= ]{0,2}[0-9]{1,6}(?=\x1f)")
@@ -31,9 +33,7 @@ _ZERO, _NINE, _PLUS, _A = b"09+a"
 _FEWEST, _MOST = 6, 17
 # Calling codes are a prefix code: 1 and 7 stand alone, these have two digits, and the rest three.
 _TWO_DIGITS = np.isin(
-    np.arange(100),
-    [20, 27, *range(30, 35), 36, 39, 40, 41, *range(43, 50), *range(51, 59), *range(60, 67)]
-    + [81, 82, 84, 86, *range(90, 96), 98],
+    np.arange(100), np.r_[20, 27, 30:35, 36, 39:42, 43:50, 51:59, 60:67, 81, 82, 84, 86, 90:96, 98]
 )
 # Countries whose numbers have nine digits, and so eleven with a code that has lost its plus.
 _NINE_DIGITS = np.isin(np.arange(100), [27, 31, 32, 33, 34, 36, 40, 41, 46, 48, 51, 56, 61, 66])
@@ -42,7 +42,9 @@ _NINE_DIGITS = np.isin(np.arange(100), [27, 31, 32, 33, 34, 36, 40, 41, 46, 48, 
 def _detect(sample: Sample) -> bool:
     if sample.named(_NAMES):
         return sample.allows(_ANY)
-    return not sample.named(_CODES) and sample.mostly(_EVIDENT)
+    if sample.named(_CODES):
+        return False
+    return sample.mostly(_EVIDENT) or (sample.mostly(_INTERNATIONAL, 0.2) and sample.mostly(_ANY, 0.9))
 
 
 def _rewrite(text: str, column: Column) -> str:
@@ -97,7 +99,7 @@ def _significant(digits: np.ndarray, first: int, stop: int, plus: bool) -> int:
 
 @step
 def _pair(digits: np.ndarray, at: int) -> int:
-    return (np.int64(digits[at]) - _ZERO) * 10 + np.int64(digits[at + 1]) - _ZERO
+    return (digits[at] - _ZERO) * 10 + (digits[at + 1] - _ZERO)
 
 
 _LISTED = ("no phone", "unlisted", "1234567", "1231231234")

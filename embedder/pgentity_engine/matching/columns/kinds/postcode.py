@@ -12,10 +12,11 @@ _NAMES = names(
     """postcode postalcode postal zip zipcode pincode plz postleitzahl cp codepostal codigopostal cap cep
     postnummer postnr psc kodpocztowy postakodu eircode npa indeks youbian"""
 )
-_ANY = re.compile(r"(?=.*[0-9])[-0-9a-z. ]{2,11}$")
+_ANY = re.compile(r"(?=.*[0-9])(?![0-9]{4}-[0-9]{2}-)[-0-9a-z. ]{2,11}$")
 # British, Canadian, Dutch, Polish, Portuguese, Brazilian and long American ones.
 _EVIDENT = re.compile(
-    r"(?:[a-z]{1,2}[0-9][0-9a-z]? ?[0-9][a-z]{2}|[a-z][0-9][a-z] ?[0-9][a-z][0-9]|[0-9]{4} (?!ml|kg|mm|[mg]b)[a-z]{2}"
+    r"(?:[a-z]{1,2}[0-9][0-9a-z]? ?[0-9][a-z]{2}|[a-z][0-9][a-z] ?[0-9][a-z][0-9]"
+    r"|[0-9]{4} (?!ml|kg|mm|[mg]b)[a-z]{2}"
     r"|[0-9]{2}-[0-9]{3}|[0-9]{4,5}-[0-9]{3}|[0-9]{5}-[0-9]{4})$"
 )
 _PLUS_FOUR = re.compile(r"-(?<=[0-9]{5}-)(?=[0-9]{4}\x1f)")

@@ -6,7 +6,7 @@ from pgentity_engine.matching.columns.kinds.kind import Kind
 from pgentity_engine.matching.columns.sample import Sample, names
 from pgentity_engine.matching.columns.spelling.wording import common_phrases, rewrite_words
 
-_TITLES = names(
+TITLES = names(
     """title titel titre titulo titolo tytul name nom nombre nome naam nazwa namn navn nazvanie bezeichnung
     product produkt produit producto prodotto item artikel article album song track film movie book label
     headline subject libelle designation"""
@@ -23,7 +23,7 @@ _WORDY = re.compile(r".*?[a-z]{2}", re.DOTALL)
 
 
 def _is_free_text(sample: Sample) -> bool:
-    if sample.named(LISTS) or (sample.named(_TITLES) and not sample.named(_PROSE)):
+    if sample.named(LISTS) or (sample.named(TITLES) and not sample.named(_PROSE)):
         return False
     return sample.length > (12 if sample.named(_PROSE) else 25)
 
@@ -31,7 +31,7 @@ def _is_free_text(sample: Sample) -> bool:
 def _is_title(sample: Sample) -> bool:
     if sample.named(LISTS) or not sample.allows(_WORDY):
         return False
-    return sample.named(_TITLES) or (sample.length >= 3 and sample.variety > 0.6)
+    return sample.named(TITLES) or (sample.length >= 3 and sample.variety > 0.6)
 
 
 FREE_TEXT = Kind("free_text", _is_free_text, rewrite_words, common_phrases)

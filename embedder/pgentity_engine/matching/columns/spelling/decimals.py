@@ -71,9 +71,9 @@ def _read(text: np.ndarray, start: int, stop: int, decimal_comma: bool) -> tuple
     """All the digits as one number, or -1 if this is no number, and how many of them are decimals."""
     digits = count = run = marks = mark = earlier = seconds = 0
     for at in range(start, stop):
-        byte = np.int64(text[at])
+        byte = text[at]
         if _ZERO <= byte <= _NINE and count < 18:
-            digits, count, run = digits * 10 + byte - _ZERO, count + 1, run + 1
+            digits, count, run = digits * 10 + (byte - _ZERO), count + 1, run + 1
         elif byte == _COLON and 0 < run <= 3 and (marks == 0 or (mark == _COLON and marks == 1)):
             seconds, digits, run, marks, mark = (seconds + digits) * 60, 0, 0, marks + 1, byte
         # Groups have three digits, or in India two.

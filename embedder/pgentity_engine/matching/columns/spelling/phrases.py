@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache, lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -130,7 +130,7 @@ def _slots(keys: list[int]) -> tuple[list[int], int]:
 
 @step
 def find(keys: np.ndarray, wanted: np.uint64) -> int:
-    slot = np.int64(wanted >> np.uint64(40)) & len(keys) - 1
+    slot: Any = np.int64(wanted >> np.uint64(40)) & len(keys) - 1
     while keys[slot] and keys[slot] != wanted:
         slot = slot + 1 & len(keys) - 1
     return slot if keys[slot] else -1
@@ -208,7 +208,7 @@ def _longest(
 
 @step
 def _counts(where: int, text: np.ndarray, start: int, stop: int, last: int, opening: bool) -> bool:
-    if where == ANYWHERE or where == _NEVER:
+    if where in (ANYWHERE, _NEVER):
         return where == ANYWHERE
     after = stop
     while text[after] != END and not _IN_WORD[text[after]]:

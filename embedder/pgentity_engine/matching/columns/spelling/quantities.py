@@ -45,8 +45,7 @@ _TIMES = re.compile(r"x(?<=[0-9]x)(?=[0-9][0-9.]* (?:ml|g|mg|mm)\b)")
 
 
 def with_one_unit(text: str) -> str:
-    changed, count = _QUANTITY.subn(lambda found: _quantity(found[0]), text)
-    return _TIMES.sub(" x ", changed) if count else text
+    return _TIMES.sub(" x ", _QUANTITY.sub(lambda found: _quantity(found[0]), text))
 
 
 @lru_cache(maxsize=1 << 14)
