@@ -9,6 +9,8 @@ from pathlib import Path
 
 import numpy as np
 
+_OTHER_FAMILIES = {"geonames": "places", "alternate_names": "places", "musicbrainz": "music"}
+
 
 def data_folder() -> Path:
     folder = Path(os.environ.get("PGENTITY_DATA", ""))
@@ -36,6 +38,8 @@ class Dataset:
     right: Table | None
     #: The row numbers of each true pair.
     matches: np.ndarray
+    #: Where only a sample of pairs has been labelled, those pairs. No other is judged.
+    labelled: np.ndarray | None = None
 
     def is_match(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
         return np.isin(self.pair_keys(left, right), self.pair_keys(*self.matches.T))
@@ -55,12 +59,29 @@ def baselines() -> dict[str, dict[str, str]]:
         return {row["set"]: row for row in csv.DictReader(file)}
 
 
+def decisions() -> dict[str, dict[str, str]]:
+    """The family of each set whose decisions are judged, and the F1 of the best peer and of version 0.1.0."""
+    with (data_folder() / "blocking/decisions.csv").open() as file:
+        return {row["set"]: row for row in csv.DictReader(file)}
+
+
+def family_of(name: str) -> str | None:
+    """A variant of a set, such as a dirty or a larger one, is of that set's family."""
+    families = {known: row["family"] for known, row in decisions().items()} | _OTHER_FAMILIES
+    return next((family for known, family in families.items() if name.startswith(known)), None)
+
+
 def load(name: str) -> Dataset:
     folder = data_folder() / "blocking" / name
     left, left_ids = _table(folder / "a.csv.gz")
     right, right_ids = _table(folder / "b.csv.gz") if (folder / "b.csv.gz").exists() else (None, left_ids)
-    matches = [(left_ids[one], right_ids[other]) for one, other in _read(folder / "matches.csv.gz")[1:]]
-    return Dataset(name, left, right, np.array(matches))
+    matches, labelled = (
+        np.array([(left_ids[row[0]], right_ids[row[1]]) for row in _read(path)[1:]])
+        if path.exists()
+        else None
+        for path in (folder / "matches.csv.gz", folder / "labelled.csv.gz")
+    )
+    return Dataset(name, left, right, matches, labelled)
 
 
 def _table(path: Path) -> tuple[Table, dict[str, int]]:

@@ -17,7 +17,7 @@ import numpy as np
 from bench.datasets import Dataset, baselines, load
 from bench.harness import print_header, print_row
 from bench.matching.direct import all_pairs, task_of
-from bench.matching.scenarios import held_out_ranker, thinned, with_entities
+from bench.training.scenarios import held_out_ranker, thinned, with_entities
 from pgentity_engine.core.job import Job
 from pgentity_engine.matching.pairs import Pairs
 

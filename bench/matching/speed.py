@@ -16,7 +16,7 @@ from bench.datasets import Dataset, baselines, load
 from bench.harness import print_row
 from bench.matching import peers
 from bench.matching.large import LARGE
-from bench.matching.scenarios import held_out_ranker
+from bench.training.scenarios import held_out_ranker
 from pgentity.server import Server
 
 PEERS = ("bm25s", "sparse_dot_topn", "pg_trgm")

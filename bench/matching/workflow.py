@@ -21,7 +21,7 @@ from bench import harness
 from bench.datasets import Dataset, baselines, load
 from bench.harness import print_header, print_row
 from bench.matching import splink_peer
-from bench.matching.scenarios import held_out_ranker
+from bench.training.scenarios import held_out_ranker
 from pgentity.server import Server
 
 # Rows lie in entities of five, in a scattered order. Of a row's ten pairs, four are likely, five are

@@ -9,7 +9,7 @@ import psycopg
 
 from bench import harness
 from bench.datasets import Dataset, Table
-from bench.matching.generated import generate
+from bench.training.generated import generate
 
 
 class Size(NamedTuple):

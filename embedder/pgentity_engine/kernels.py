@@ -7,11 +7,12 @@ from pgentity_engine import clustering
 from pgentity_engine.embedders import spelling as spelling_vectors
 from pgentity_engine.linking.mentions import spelling as near_spellings
 from pgentity_engine.matching import operations as matching
+from pgentity_engine.matching.columns import reading
 from pgentity_engine.matching.index import operations as lookups
 
 
 def warm_up() -> None:
-    for module in (matching, lookups, clustering, spelling_vectors, near_spellings):
+    for module in (reading, matching, lookups, clustering, spelling_vectors, near_spellings):
         module.rehearse()
 
 

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from invented import firms
 from pgentity_engine.core.text import fold
+from pgentity_engine.matching.columns.schema import Column, Schema
 from pgentity_engine.matching.columns.words import ALPHABET, Vocabulary, split
 from pgentity_engine.matching.direct import direct_call
 from pgentity_engine.matching.neighbours import Neighbours
@@ -18,7 +19,8 @@ from pgentity_engine.matching.pairs import top_k
 from pgentity_engine.matching.retrieval.postings import EXACT
 from pgentity_engine.matching.retrieval.text_index import ColumnWeights, Queries, build_text_index
 from pgentity_engine.matching.scoring.comparison import Comparer
-from pgentity_engine.matching.scoring.levels import Levels, around
+from pgentity_engine.matching.scoring.features import COSINE, FIELD, LEVEL
+from pgentity_engine.matching.scoring.fields import Fields, Frequencies
 from pgentity_engine.matching.task import Task
 from pgentity_engine.protocol.wire import SEPARATOR
 
@@ -39,6 +41,12 @@ def index_of(left, right, groups=None):
 def all_queries(index):
     numbers = np.arange(index.left.words.records)
     return Queries(numbers, index.left, numbers)
+
+
+def compare(index, candidates):
+    fields = Fields.of(np.array([[0, 0]]), Schema(*[(Column("name", "text"),)] * 2))
+    comparer = Comparer(index, index.left, fields, Frequencies.of(index.right.words), one_table=False)
+    return comparer(np.arange(len(candidates)), candidates)
 
 
 def cosines(index):
@@ -118,32 +126,24 @@ def test_a_field_agrees_by_its_longest_common_subsequence(one, other):
     for i, j in np.ndindex(len(one), len(other)):
         table[i + 1, j + 1] = max(table[i, j] + (one[i] == other[j]), table[i, j + 1], table[i + 1, j])
     index = index_of([one], [other])
-    compared = Comparer(index, index.left, np.array([[0, 0]]))(np.array([0]), np.array([[0]]))
-    assert compared.agreements[0, 2] == pytest.approx((2 * table[-1, -1] / (len(one) + len(other))) ** 2)
-    assert compared.similarities[0, 0] == pytest.approx(cosines(index)[0, 0], abs=1e-5)
+    compared = compare(index, np.array([[0]]))
+    assert compared.fields[0, 0, FIELD.letters_low] == pytest.approx(
+        table[-1, -1] / max(len(one), len(other))
+    )
+    assert compared.fields[0, 0, FIELD.letters_high] == pytest.approx(
+        table[-1, -1] / min(len(one), len(other))
+    )
+    assert (compared.levels[0, 0] == LEVEL.equal) == (one == other)
+    assert compared.records[0, COSINE] == pytest.approx(cosines(index)[0, 0], abs=1e-5)
 
 
 @given(phrases, phrases)
 def test_similarities_are_finite_and_bounded(left, right):
     index = index_of(left, right)
     everyone = np.tile(np.arange(len(right)), (len(left), 1))
-    compared = Comparer(index, index.left, np.array([[0, 0]]))(np.arange(len(left)), everyone)
-    assert ((compared.similarities >= -1e-4) & (compared.similarities <= 2)).all()
-    assert ((compared.agreements == -1) | ((compared.agreements >= 0) & (compared.agreements <= 1))).all()
-
-
-@given(st.integers(1, 30), st.integers(1, 6), st.integers(0, 1000))
-def test_levels_depend_on_no_order_batch_or_gap(rows, width, seed):
-    rng = np.random.default_rng(seed)
-    records = rng.integers(-1, 2, (rows, width), np.int32)
-    logits, cosines = rng.normal(0, 10, (rows, width)), rng.random((rows, width))
-    whole, apart = Levels(), Levels()
-    whole.add(records, logits, cosines)
-    for row in rng.permutation(rows):
-        kept = rng.permutation(np.flatnonzero(records[row] >= 0))
-        apart.add(*(array[row, kept][None] for array in (records, logits, cosines)))
-    assert np.array_equal(whole.shapes(), apart.shapes())
-    assert (np.abs(around(whole.shapes(), logits[:, 0], cosines[:, 0])) <= 1).all()
+    compared = compare(index, everyone)
+    assert (np.abs(compared.records) <= 2).all() and (np.abs(compared.fields) <= 2).all()
+    assert ((compared.coverage == -1) | ((compared.coverage >= 0) & (compared.coverage <= 1))).all()
 
 
 @given(st.lists(st.sampled_from("abcde"), min_size=1, max_size=20), st.integers(1, 8), st.randoms())

@@ -21,8 +21,8 @@ from pgentity.local import linker_calls
 from pgentity.local.delimited import DelimitedReader
 from pgentity_engine.core.job import Job
 from pgentity_engine.core.stored import Stored, pack_strings
-from pgentity_engine.matching.columns.dates import date_columns, with_iso_dates
-from pgentity_engine.matching.columns.words import split
+from pgentity_engine.matching.columns.reading import read_words
+from pgentity_engine.matching.columns.schema import Column
 from pgentity_engine.protocol import settings, wire
 from pgentity_engine.protocol.errors import Error
 from pgentity_engine.protocol.methods import TRAINED
@@ -114,9 +114,8 @@ def test_stored_models(at, junk, lost):
 )
 def test_dates_and_words(values):
     values = [value.replace(wire.SEPARATOR, " ") for value in values]
-    dated = with_iso_dates(values, date_columns(values) or {0: True})
-    assert with_iso_dates(dated, {0: True}) == dated
-    assert split(dated, 1).records == len(values)
+    for kind in ("date", "text"):
+        assert read_words(values, [Column("day", kind, day_first=True)]).records == len(values)
 
 
 @given(made_of("2 2\n", "1 1\n", "acme", "ACME", " ", "\n", "0.5", "1e99", "nan", "-", "\r"))

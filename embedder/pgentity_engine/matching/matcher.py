@@ -1,76 +1,86 @@
 """All that is learned about two tables, and the form in which a block index stores it."""
 
 from dataclasses import dataclass, field
-from functools import cached_property
 
 import numpy as np
 
 from pgentity_engine.core.stored import Stored
+from pgentity_engine.matching.columns.schema import Schema, read_columns, write_columns
 from pgentity_engine.matching.columns.words import Vocabulary
 from pgentity_engine.matching.retrieval.candidates import Retrievers, SearchPlan
 from pgentity_engine.matching.retrieval.text_index import ColumnWeights, TermStatistics
-from pgentity_engine.matching.scoring.evidence import Evidence
-from pgentity_engine.matching.scoring.network import Ranker, read_ranker, write_ranker
-from pgentity_engine.matching.scoring.pair_scorer import NO_CUTOFF, Cutoff, PairScorer
+from pgentity_engine.matching.scoring.fields import Fields, Frequencies
+from pgentity_engine.matching.scoring.network import read_ranker, write_ranker
+from pgentity_engine.matching.scoring.pair_scorer import PairScorer
+
+#: Format 1 has no Matcher that today's scorer can use. `index.migration` fits one from its records.
+FORMAT = 2
 
 
 @dataclass(frozen=True)
 class Matcher:
     """Made by `fitting.fit`. It serves batches, shards, block indexes, explanations and training."""
 
+    schema: Schema
     column_weights: ColumnWeights
-    #: For the left and for the right table, the columns of dates, and whether the day comes first in each.
-    dates: tuple[dict[int, bool], dict[int, bool]]
     #: Of the tables that it was fitted on. A shard counts its own words.
     terms: TermStatistics
-    #: Pairs of a left column and the right column that corresponds to it, the most telling first.
-    alignment: np.ndarray
-    evidence: Evidence
-    ranker: Ranker
+    scorer: PairScorer
     # The rest says how a job searches. A block index has its own way, and does not store it.
     retrievers: Retrievers = field(default_factory=Retrievers)
     #: None if words are not searched.
     plan: SearchPlan | None = None
-    cutoff: Cutoff = NO_CUTOFF
-
-    @cached_property
-    def pair_scorer(self) -> PairScorer:
-        return PairScorer(self.ranker.pair, self.alignment, self.evidence, self.cutoff)
 
 
 def write_matcher(matcher: Matcher) -> Stored:
-    terms, evidence = matcher.terms, matcher.evidence
-    dates = [list(side.items()) for side in matcher.dates]
+    terms, scorer = matcher.terms, matcher.scorer
+    description = {
+        "query_columns": write_columns(matcher.schema.left),
+        "row_columns": write_columns(matcher.schema.right),
+        "rarest": terms.max_idf,
+        "short": terms.short_records,
+        "rows": scorer.frequencies.rows,
+    }
     tensors = {
         "terms": terms.vocabulary.hashes,
         "rarity": terms.idf,
+        "term_counts": terms.counts,
         "query_weights": matcher.column_weights.left,
         "row_weights": matcher.column_weights.right,
-        "fields": matcher.alignment,
-        "ranker": np.frombuffer(write_ranker(matcher.ranker), np.uint8),
-        "evidence._kinds": evidence.groups,
-        "evidence._table": evidence.match_weights,
-        "evidence._usual": evidence.shortfalls,
-        "evidence._cosine": np.array([evidence.usual_cosine]),
+        "fields": scorer.fields.columns,
+        "residual_information": scorer.fields.residual,
+        "values": scorer.frequencies.values.hashes,
+        "value_counts": scorer.frequencies.counts,
+        "quantiles": scorer.frequencies.quantiles,
+        "column_features": scorer.columns,
+        "corrections": scorer.corrections,
+        "ranker": np.frombuffer(write_ranker(scorer.ranker), np.uint8),
     }
-    return Stored({"rarest": terms.max_idf, "short": terms.short_records, "dates": dates}, tensors, format=1)
+    return Stored(description, tensors, FORMAT)
 
 
 def read_matcher(stored: Stored) -> Matcher:
-    stored.require_format(1)
+    stored.require_format(FORMAT)
     about, tensors = stored.description, stored.tensors
+    schema = Schema(read_columns(about["query_columns"]), read_columns(about["row_columns"]))
     return Matcher(
+        schema=schema,
         column_weights=ColumnWeights(tensors["query_weights"], tensors["row_weights"]),
-        dates=(dict(about["dates"][0]), dict(about["dates"][1])),
         terms=TermStatistics(
-            Vocabulary(tensors["terms"]), tensors["rarity"], about["rarest"], about["short"]
+            Vocabulary(tensors["terms"]),
+            tensors["rarity"],
+            about["rarest"],
+            tensors["term_counts"],
+            about["short"],
         ),
-        alignment=tensors["fields"],
-        evidence=Evidence(
-            groups=tensors["evidence._kinds"],
-            match_weights=tensors["evidence._table"],
-            shortfalls=tensors["evidence._usual"],
-            usual_cosine=tensors["evidence._cosine"].item(),
+        scorer=PairScorer(
+            ranker=read_ranker(tensors["ranker"].tobytes()),
+            fields=Fields.of(tensors["fields"], schema)._replace(residual=tensors["residual_information"]),
+            frequencies=Frequencies(
+                about["rows"], Vocabulary(tensors["values"]), tensors["value_counts"], tensors["quantiles"]
+            ),
+            one_table=False,
+            columns=tensors["column_features"],
+            corrections=tensors["corrections"],
         ),
-        ranker=read_ranker(tensors["ranker"].tobytes()),
     )

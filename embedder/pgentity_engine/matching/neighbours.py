@@ -56,12 +56,10 @@ def renumbered(records: np.ndarray, start: int) -> np.ndarray:
     return np.where(records < 0, records, records + np.int32(start))
 
 
-def exact_copies_first(
-    found: Neighbours, copies: np.ndarray, certainty: np.ndarray | float = 1
-) -> Neighbours:
+def exact_copies_first(found: Neighbours, copies: np.ndarray) -> Neighbours:
     """Gives each query its copy, which a search may have missed, and a higher score than any other record."""
-    others = found.without(copies).records
     scores = np.where(copies[:, None] < 0, found.scores, found.below_one().scores)
-    next_best = np.where(others < 0, 0, scores).max(axis=1, initial=0).astype(np.float64)
-    first = np.maximum(certainty, next_best + 2 * (1 - BELOW_ONE)).clip(max=1)
-    return Neighbours(np.column_stack([copies, others]), np.column_stack([first, scores]))
+    return Neighbours(
+        np.column_stack([copies, found.without(copies).records]),
+        np.column_stack([np.ones(len(copies)), scores]),
+    )

@@ -23,29 +23,32 @@ _BEYOND_K = 14
 
 def match(task: Task) -> Iterator[Pairs]:
     """Two passes over batches of the left table, as a pair's rivals may be in any batch."""
+    yield from rank_all(task, *survey(task)[1:])
+
+
+def survey(task: Task) -> tuple[Matcher, Reranker, BatchSpool[Scored]]:
+    """Fits a Matcher, and makes the first pass with it."""
     matcher, indexes = fit(task)
     with task.executor.sharing(matcher, indexes):
         matcher = with_cheapest_plan(matcher, indexes)
         batches = task.executor.map(partial(first_pass, matcher, indexes), task.batches())
-        reranker, spool = total(task, matcher, task.with_progress("searching", batches))
-    del indexes
-    yield from rank_all(task, reranker, spool)
+        return matcher, *total(task, matcher, task.with_progress("searching", batches))
 
 
 def first_pass(matcher: Matcher, indexes: Indexes, records: np.ndarray) -> Scored:
     """Finds candidates for some left records, and scores each pair by itself."""
     queries = indexes.lexical.queries(records)
     candidates = retrieve(indexes, queries, matcher.plan)
-    return matcher.pair_scorer.score(indexes.lexical.text, queries, candidates, indexes.task.threads)
+    return matcher.scorer.score(indexes.lexical.text, queries, candidates, indexes.task.threads)
 
 
 def total(task: Task, matcher: Matcher, batches: Iterable[Scored]) -> tuple[Reranker, BatchSpool[Scored]]:
     """The one barrier: adds up every batch's rivals, while the batches wait in a spool."""
-    rivals, spool = Rivals(len(task.right), task.self_join), BatchSpool(Scored, task.job)
+    rivals, spool = Rivals(len(task.right), task.one_table), BatchSpool(Scored, task.job)
     for scored in batches:
         rivals.add(scored)
         spool.add(scored.best(task.k + _BEYOND_K))
-    return Reranker(matcher.ranker, rivals, rivals.table_features(), rivals.levels.shapes()), spool
+    return Reranker(matcher.scorer.ranker, rivals, rivals.prior()), spool
 
 
 def rank_all(task: Task, reranker: Reranker, spool: BatchSpool[Scored]) -> Iterator[Pairs]:
@@ -58,14 +61,17 @@ def rank_all(task: Task, reranker: Reranker, spool: BatchSpool[Scored]) -> Itera
 
 
 def second_pass(task: Task, reranker: Reranker, batch: tuple[np.ndarray, Scored]) -> Iterator[Pairs]:
-    """Turns the scores of some left records into probabilities, and keeps the best k for each row."""
-    records, scored = batch
+    """Keeps the best k for each row of some left records."""
+    return top_k(task, batch[0], rerank(task, reranker, *batch))
+
+
+def rerank(task: Task, reranker: Reranker, records: np.ndarray, scored: Scored) -> Neighbours:
+    """The final scores of some left records' candidates."""
     scores = reranker.probabilities(scored, task.threads)
     if task.self_join:
         scores = take_turns(scores, records, scored.records, len(task.right))
-    certainty = task.copies.certainty(records, scored.exact_copies)
-    found = exact_copies_first(Neighbours(scored.records, scores).below_one(), scored.exact_copies, certainty)
-    return top_k(task, records, task.labels.overrule(records, found) if task.labels else found)
+    found = exact_copies_first(Neighbours(scored.records, scores).below_one(), scored.exact_copies)
+    return task.labels.overrule(records, found) if task.labels else found
 
 
 def search(task: Task) -> Iterator[Pairs]:

@@ -12,6 +12,7 @@ from pgentity_engine.matching import pipeline
 from pgentity_engine.matching.batch_spool import BatchSpool
 from pgentity_engine.matching.fitting.fit import fit, fit_retrievers
 from pgentity_engine.matching.fitting.planner import with_cheapest_plan
+from pgentity_engine.matching.matcher import Matcher
 from pgentity_engine.matching.neighbours import Neighbours
 from pgentity_engine.matching.pairs import Pairs, top_k
 from pgentity_engine.matching.retrieval.candidates import (
@@ -22,6 +23,7 @@ from pgentity_engine.matching.retrieval.candidates import (
     pool_depth,
 )
 from pgentity_engine.matching.scoring.pair_scorer import Scored
+from pgentity_engine.matching.scoring.reranker import Reranker
 from pgentity_engine.matching.task import Task
 
 Found = TypeVar("Found", Neighbours, Scored)
@@ -47,6 +49,10 @@ def cut(task: Task) -> list[slice]:
 
 
 def match(task: Task, shards: list[slice]) -> Iterator[Pairs]:
+    return pipeline.rank_all(task, *survey(task, shards)[1:])
+
+
+def survey(task: Task, shards: list[slice]) -> tuple[Matcher, Reranker, BatchSpool[Scored]]:
     """The first shard is the sample that the matcher is fitted on."""
     matcher, indexes = fit(task.as_sample(shards[0]))
     with task.executor.sharing(matcher, indexes):
@@ -55,8 +61,7 @@ def match(task: Task, shards: list[slice]) -> Iterator[Pairs]:
     with task.executor.sharing(matcher):
         step = partial(pipeline.first_pass, matcher)
         batches = _sweep(task, shards, matcher.retrievers, step, Scored, pool_depth(task.k))
-        reranker, spool = pipeline.total(task, matcher, batches)
-    return pipeline.rank_all(task, reranker, spool)
+        return matcher, *pipeline.total(task, matcher, batches)
 
 
 def search(task: Task, shards: list[slice]) -> Iterator[Pairs]:

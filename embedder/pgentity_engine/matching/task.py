@@ -12,6 +12,7 @@ from pgentity_engine.matching.copies import Copies
 from pgentity_engine.matching.labels import Labels, read_labels
 from pgentity_engine.matching.neighbours import Neighbours
 from pgentity_engine.matching.rows import Rows
+from pgentity_engine.protocol.errors import InputError
 from pgentity_engine.protocol.methods import LEXICAL, is_scored
 from pgentity_engine.protocol.options import parse_match_options
 from pgentity_engine.protocol.requests import MatchRequest
@@ -45,12 +46,22 @@ class Task:
         self.left = self.right = Rows(call.input, side, about, partitions, indexed=True)
         if not self.self_join:
             self.left = Rows(call.input, "left", call.request["left"], partitions, indexed=False)
+        self._require_columns(self.options.kinds)
         self.copies = Copies(self.left, self.right)
         self.labels = self._read_labels()
         self._own_rows = None
         if keys := call.input.strings("right.left_key"):
             places = dict(zip(keys, range(len(keys)), strict=True))
             self._own_rows = np.array([places.get(key, -1) for key in call.input.strings("left.key")])
+
+    def _require_columns(self, names: Iterable[str]) -> None:
+        known = [*dict.fromkeys([*self.left.columns, *self.right.columns])]
+        for name in names:
+            if name not in known:
+                raise InputError(
+                    f'option "kinds" names the column "{name}", which is not compared',
+                    f"The columns are: {', '.join(known)}.",
+                )
 
     def _read_labels(self) -> Labels | None:
         if not (self.call.input.holds("labels.left_id") and len(self.left) and len(self.right)):

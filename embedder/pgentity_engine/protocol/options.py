@@ -4,7 +4,8 @@ from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal
 
 from pgentity_engine.protocol.errors import InputError
-from pgentity_engine.protocol.methods import LEXICAL, TRAINED, require_trained
+from pgentity_engine.protocol.kinds import KINDS
+from pgentity_engine.protocol.methods import LEXICAL, TRAINED, is_scored, require_trained
 from pgentity_engine.protocol.option_checks import declared_types, parse_options, require_known
 from pgentity_engine.protocol.settings import DEFAULT_ENCODER
 
@@ -19,6 +20,12 @@ class Distribution:
 class Sharding(Distribution):
     #: None is as few as fit the nodes of the cluster.
     shards: Annotated[int | None, (1, 4096)] = None
+
+
+@dataclass(frozen=True)
+class ColumnOptions:
+    #: For some columns by name, the kind that takes the place of the detected one.
+    kinds: dict[str, Literal[KINDS]] = field(default_factory=dict)  # type: ignore[valid-type]
 
 
 @dataclass(frozen=True)
@@ -91,6 +98,7 @@ class MatchOptions(Sharding):
     search: SearchOptions = SearchOptions()
     #: For each method that trains an embedder.
     recipes: dict[str, Recipe] = field(default_factory=dict)
+    kinds: dict[str, str] = field(default_factory=dict)
 
 
 def parse_match_options(methods: list[str], given: dict[str, Any]) -> MatchOptions:
@@ -99,6 +107,7 @@ def parse_match_options(methods: list[str], given: dict[str, Any]) -> MatchOptio
     for method in methods:
         known += declared_types(Recipe) if method in TRAINED else []
         known += ["exact"] if method in LEXICAL else declared_types(SearchOptions)
+    known += declared_types(ColumnOptions) if is_scored(methods) or {*methods} <= {*LEXICAL} else []
     require_known(given, [*dict.fromkeys(known), *declared_types(Sharding)])
 
     def part(declared: type) -> dict[str, Any]:
@@ -112,9 +121,8 @@ def parse_match_options(methods: list[str], given: dict[str, Any]) -> MatchOptio
             method, {name: given[name] for name in part(Recipe) if name not in others}
         )
     sharding = parse_options(Sharding, part(Sharding))
-    return MatchOptions(
-        sharding.distribute, sharding.shards, parse_options(SearchOptions, part(SearchOptions)), recipes
-    )
+    search, columns = (parse_options(declared, part(declared)) for declared in (SearchOptions, ColumnOptions))
+    return MatchOptions(sharding.distribute, sharding.shards, search, recipes, columns.kinds)
 
 
 def parse_recipe(method: str, given: dict[str, Any]) -> Recipe:

@@ -53,7 +53,8 @@ def detect_schema(
     coded = {name for name, values in by_name.items() if len(values) == len(tables) and _are_codes(values)}
     for table in tables:
         table.columns[:] = [
-            replace(column, own_codes=column.kind == "category" and column.name in coded) for column in table.columns
+            replace(column, own_codes=column.kind == "category" and column.name in coded)
+            for column in table.columns
         ]
     settle_day_order(tables)
     described = [_with_placeholders(table) for table in tables]

@@ -10,10 +10,8 @@ from pgentity_engine.matching.retrieval.lexical import (
     LexicalIndex,
     Tokenized,
     lexical_index,
-    tokenize,
 )
-from pgentity_engine.matching.retrieval.text_index import ColumnWeights, Queries, TextIndex
-from pgentity_engine.matching.scoring.comparison import Comparer
+from pgentity_engine.matching.retrieval.text_index import ColumnWeights, Queries
 from pgentity_engine.matching.task import Task
 
 # The most queries of a pilot search, and the postings that each may read.
@@ -28,9 +26,8 @@ _THIN = 1.5
 _IDENTIFYING, _MOST_VALUES = 0.05, 20_000
 
 
-def fit_column_weights(task: Task) -> tuple[LexicalIndex, Pilot]:
+def fit_column_weights(task: Task, tokens: Tokenized) -> tuple[LexicalIndex, Pilot]:
     """The index under the best weights. It starts from the wordy columns, so the others earn their weight."""
-    tokens = tokenize(task)
     wordy = ColumnWeights(wordy_columns(tokens.left) * 1.0, wordy_columns(tokens.right) * 1.0)
     equal = ColumnWeights(*map(np.ones_like, wordy))
     index, pilot = _pilot_search(task, tokens, wordy if wordy.left.any() and wordy.right.any() else equal)
@@ -40,7 +37,7 @@ def fit_column_weights(task: Task) -> tuple[LexicalIndex, Pilot]:
         if len(pilot.queries) < ENOUGH:
             weights = None if attempt else equal
         else:
-            weights = _weigh(index.text, pilot, least) if attempt else _with_identifiers(index, pilot, wordy)
+            weights = _weigh(index, pilot, least) if attempt else _with_identifiers(index, pilot, wordy)
         old = np.concatenate(index.text.column_weights)
         if weights and (np.abs(np.concatenate(weights) - old).max() > _SETTLED or not old.all()):
             del index  # Two would not fit.
@@ -56,16 +53,16 @@ def _pilot_search(task: Task, tokens: Tokenized, weights: ColumnWeights) -> tupl
     return index, clearest(queries.chosen, index.nearest(queries, DEPTH, _PILOT_BUDGET).best(DEPTH))
 
 
-def _weigh(index: TextIndex, pilot: Pilot, least: float) -> ColumnWeights:
+def _weigh(index: LexicalIndex, pilot: Pilot, least: float) -> ColumnWeights:
     """A column weighs by how much of it turns up in a match, beyond what turns up by chance."""
-    agreements = pilot.agreements(index, NO_COLUMNS)
+    agreements = pilot.compare(index, NO_COLUMNS).coverage.reshape(len(pilot.queries), 2, -1)
     filled = (agreements >= 0).sum(axis=0)
     match, chance = agreements.clip(0).sum(axis=0) / filled.clip(1)
     # Luck is taken off, and a column that is seldom filled is given the benefit of the doubt.
     lift = match - chance - np.sqrt(2 * chance / filled[0].clip(1))
     kept = (filled[0] * (lift / (1.02 - chance)).clip(0) + 1 / (filled[0] / 5 + 1)) / (filled[0] + 1)
-    left, right = np.split(kept, [index.left.words.columns])
-    if index.left is index.right:
+    left, right = np.split(kept, [index.tokens.left.columns])
+    if index.task.self_join:
         left = right = (left + right) / 2
     return ColumnWeights(np.sqrt(left / left.max()).clip(least), np.sqrt(right / right.max()).clip(least))
 
@@ -75,8 +72,7 @@ def _with_identifiers(index: LexicalIndex, pilot: Pilot, wordy: ColumnWeights) -
     text, tokens = index.text, index.tokens
     if np.concatenate(text.column_weights).all():
         return None
-    compared = Comparer(text, text.left, NO_COLUMNS)(pilot.queries, pilot.candidates[:, :1])
-    if np.median(compared.shared_weight) >= _THIN:
+    if np.median(pilot.compare(index, NO_COLUMNS).shared_weight[::2]) >= _THIN:
         return None
     left, right = _identifiers(tokens.left, tokens.right), _identifiers(tokens.right, tokens.left)
     if left.any() and right.any() and (index.task.self_join or not _beats_chance(index)):

@@ -45,7 +45,7 @@ def with_cheapest_plan(matcher: Matcher, indexes: Indexes) -> Matcher:
     }
     pool = union(*found[full.budget])
     cuts = executor.slices(size, piece_size(pool.records.shape[1]))
-    scored = Scored(*_joined(executor.map(partial(_score, indexes, size, matcher.pair_scorer, pool), cuts)))
+    scored = Scored(*_joined(executor.map(partial(_score, indexes, size, matcher.scorer, pool), cuts)))
     planner = _Planner(scored, found, task.k, len(task.left))
 
     least = min(max(task.k + 1, _FREE_PAIRS // len(task.left)), full.depth)
@@ -55,7 +55,8 @@ def with_cheapest_plan(matcher: Matcher, indexes: Indexes) -> Matcher:
     plan = max(
         (SearchPlan(plan.budget, one, other) for one in depths for other in block_depths), key=planner.value
     )
-    return replace(matcher, plan=plan, cutoff=max(planner.cutoffs(), key=partial(planner.value, plan)))
+    cutoff = max(planner.cutoffs(), key=partial(planner.value, plan))
+    return replace(matcher, plan=plan, scorer=replace(matcher.scorer, cutoff=cutoff))
 
 
 def _search(indexes: Indexes, size: int, full: SearchPlan, some: slice) -> dict[int, list[Neighbours]]:

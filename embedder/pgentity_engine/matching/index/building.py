@@ -4,13 +4,18 @@ import random
 from collections.abc import Sequence
 from dataclasses import replace
 from string import ascii_lowercase
+from typing import Any
 
+import numpy as np
+
+from pgentity_engine.core.job import Job
 from pgentity_engine.matching.columns.words import split, wordy_columns
 from pgentity_engine.matching.direct import direct_call
 from pgentity_engine.matching.fitting.fit import fit
 from pgentity_engine.matching.matcher import Matcher
 from pgentity_engine.matching.retrieval.text_index import inverse_frequencies
 from pgentity_engine.matching.task import Task
+from pgentity_engine.protocol.requests import TableDescription
 from pgentity_engine.protocol.wire import SEPARATOR
 
 _EXAMPLES = 3000
@@ -26,19 +31,27 @@ def fit_for_index(task: Task) -> Matcher:
     A table searched against itself would teach the wrong thing. Where it has no duplicates, its closest pairs
     are neighbours that share a street, and names would seem not to matter.
     """
-    right = task.right
+    right, has_examples = task.right, bool(len(task.left))
     if len(right) and not len(task.left):
         invented = _invented_examples(right.records(right.sample(_EXAMPLES)), len(right.columns))
         task = task.between(Task(direct_call(invented, [], task.job, left=task.request["left"])).left, right)
     if not len(task.left):
         # With no rows to go by, all columns and words weigh the same.
         stand_in = [SEPARATOR.join(["x"] * len(right.columns))]
-        task = Task(direct_call(stand_in, stand_in, task.job, methods=[]))
-    matcher, indexes = fit(task)
+        about, options = task.request["right"], task.request["options"]
+        task = Task(direct_call(stand_in, stand_in, task.job, left=about, right=about, options=options))
+    matcher, indexes = fit(task, typical_queries=has_examples)
     # Queries to come are not those of the sample, and are taken to use each feature as the rows do.
     frequencies = indexes.lexical.text.frequencies
     idf, max_idf = inverse_frequencies(2 * len(task.right), 2 * frequencies, frequencies > 0)
-    return replace(matcher, terms=replace(matcher.terms, idf=idf, max_idf=max_idf))
+    counts = frequencies.clip(max=255).astype(np.uint8)
+    return replace(matcher, terms=replace(matcher.terms, idf=idf, max_idf=max_idf, counts=counts))
+
+
+def fit_on_records(
+    records: Sequence[str], about: TableDescription, options: dict[str, Any], job: Job
+) -> Matcher:
+    return fit_for_index(Task(direct_call([], records, job, left=about, right=about, options=options)))
 
 
 def _invented_examples(records: Sequence[str], columns: int) -> list[str]:

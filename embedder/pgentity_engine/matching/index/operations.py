@@ -2,17 +2,20 @@
 
 from dataclasses import replace
 from hashlib import sha256
+from typing import Any
 
 import numpy as np
 
 from pgentity_engine.core.call import Call
+from pgentity_engine.core.job import Job
 from pgentity_engine.core.stored import Stored
 from pgentity_engine.matching.direct import direct_call
-from pgentity_engine.matching.index.building import fit_for_index
-from pgentity_engine.matching.index.frozen import QUERY, words_of
+from pgentity_engine.matching.index.building import fit_for_index, fit_on_records
+from pgentity_engine.matching.index.migration import migrated
+from pgentity_engine.matching.frozen import QUERY, words_of
 from pgentity_engine.matching.index.scoring import look_up
 from pgentity_engine.matching.index.segments import Effort, Lent, OpenIndex, write_index
-from pgentity_engine.matching.matcher import Matcher, write_matcher
+from pgentity_engine.matching.matcher import FORMAT, Matcher, read_matcher
 from pgentity_engine.matching.pairs import Pairs, return_pairs
 from pgentity_engine.matching.retrieval.candidates import pool_depth
 from pgentity_engine.matching.retrieval.postings import EXACT
@@ -40,14 +43,28 @@ _MOST_VIEWS = 64
 def build(call: Call[BuildIndexRequest]) -> IndexSummary:
     task = Task(call)
     if digest := call.request["index"]:
-        call.return_model(write_index(call.model(digest, OpenIndex).matcher, task.right))
+        call.return_model(write_index(_open(call, digest).matcher, task.right))
         return {}
     if call.request["examples"] and not (len(task.left) and len(task.right)):
         raise InputError("examples teach nothing while they or the source have no rows with content")
     matcher, columns = fit_for_index(task), task.right.columns
     call.return_model(write_index(matcher, task.right))
     weights = dict(zip(columns, matcher.column_weights.left.round(3).tolist(), strict=True))
-    return IndexSummary(weights=weights, text_column=columns[matcher.alignment[0, QUERY]])
+    return IndexSummary(weights=weights, text_column=columns[matcher.scorer.fields.columns[0, QUERY]])
+
+
+def _open(call: Call[Any], digest: str) -> OpenIndex:
+    def opener(stored: Stored, job: Job) -> OpenIndex:
+        matcher = migrated(stored, call.request["left"], job) if stored.format == 1 else read_matcher(stored)
+        return OpenIndex(stored, _in_double_precision(matcher))
+
+    return call.model(digest, opener)
+
+
+def _in_double_precision(matcher: Matcher) -> Matcher:
+    return replace(
+        matcher, scorer=replace(matcher.scorer, ranker=matcher.scorer.ranker.in_double_precision())
+    )
 
 
 def _effort(call: Call[LookupRequest]) -> Effort:
@@ -60,7 +77,7 @@ def _effort(call: Call[LookupRequest]) -> Effort:
 
 def propose(call: Call[LookupRequest]) -> None:
     """Writes the proposed `keys`, and the frame `proposals`, which must go on to `score`."""
-    index, token = call.model(call.request["index"], OpenIndex), call.request["delta"]
+    index, token = _open(call, call.request["index"]), call.request["delta"]
     if token != index.token:
         if token:
             call.fetch(token)
@@ -127,21 +144,21 @@ def _without(pairs: Pairs, gone: np.ndarray) -> Pairs:
 
 def _matcher(call: Call[ScoreRequest]) -> Matcher:
     """The stored one would tell of hidden rows, so under row security it is fitted to the `visible` ones."""
-    index, request = call.model(call.request["index"], OpenIndex), call.request
-    matcher, known = index.matcher, index.by_visible_rows
-    if visible := b"".join(call.input.frames("visible")):
-        if (digest := sha256(visible).digest()) not in known:
-            rows, about = call.input.strings("visible"), request["left"]
-            known[digest] = fit_for_index(
-                Task(direct_call([], rows, call.job, left=about, right=about, methods=[]))
-            )
-        fitted = known[digest] = known.pop(digest)
-        if len(known) > _MOST_VIEWS:
-            del known[next(iter(known))]
-        # Examples are not kept, so what they taught about columns stands.
-        terms = replace(fitted.terms, short_records=matcher.terms.short_records)
-        matcher = replace(matcher, terms=terms) if request["examples"] else fitted
-    return replace(matcher, ranker=index.precise_ranker)
+    index, request = _open(call, call.request["index"]), call.request
+    if not (visible := b"".join(call.input.frames("visible"))):
+        return index.matcher
+    known = index.by_visible_rows
+    if (digest := sha256(visible).digest()) not in known:
+        rows, options = call.input.strings("visible"), request.get("index_options", {})
+        fitted = _in_double_precision(fit_on_records(rows, request["left"], options, call.job))
+        # Examples are not kept, so the weights that they gave the columns stand.
+        known[digest] = (
+            replace(fitted, column_weights=index.matcher.column_weights) if request["examples"] else fitted
+        )
+    matcher = known[digest] = known.pop(digest)
+    if len(known) > _MOST_VIEWS:
+        del known[next(iter(known))]
+    return matcher
 
 
 def _survivors(
@@ -170,5 +187,5 @@ def _survivors(
 def rehearse() -> None:
     """Runs every kernel of a look-up once."""
     call = direct_call(["one row"], ["one row", "another row"], methods=[], scale=1, index="", bad_rows=[])
-    call.warm[""] = OpenIndex(write_matcher(fit_for_index(Task(call))), call.job)
+    call.warm[""] = OpenIndex(Stored({}, {}, FORMAT), fit_for_index(Task(call)))
     score(call)

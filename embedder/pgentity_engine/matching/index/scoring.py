@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from pgentity_engine.core.compiled import kernel
-from pgentity_engine.matching.index.frozen import QUERY, ROW, frozen_index, words_of
+from pgentity_engine.matching.frozen import QUERY, ROW, frozen_index, words_of
 from pgentity_engine.matching.matcher import Matcher
 from pgentity_engine.matching.neighbours import Neighbours, exact_copies_first, union
 from pgentity_engine.matching.pairs import Pairs, top_k
@@ -13,12 +13,10 @@ from pgentity_engine.matching.retrieval.candidates import Candidates, pool_depth
 from pgentity_engine.matching.retrieval.postings import cosine, mark, unmark
 from pgentity_engine.matching.retrieval.text_index import Queries, TextIndex
 from pgentity_engine.matching.retrieval.tfidf import Vectors
+from pgentity_engine.matching.scoring.prior import NO_PRIOR
 from pgentity_engine.matching.scoring.reranker import Reranker
-from pgentity_engine.matching.scoring.rivals import Rivals
+from pgentity_engine.matching.scoring.rivals import each_alone
 from pgentity_engine.matching.task import Task
-
-# The TABLE_FEATURES that the queries would have if they were known: a few, of which half have a match.
-_TABLE_FEATURES = np.array([0.5, 0.15, 0.05, 0.1, 0.5, 0], np.float32)
 
 
 def look_up(
@@ -59,13 +57,9 @@ def _closest(task: Task, index: TextIndex, queries: Queries, records: np.ndarray
 def _rank(
     task: Task, matcher: Matcher, index: TextIndex, queries: Queries, candidates: Candidates
 ) -> Neighbours:
-    scored = matcher.pair_scorer.score(index, queries, candidates, task.threads)
-    # With a number of its own for each pair, no query is another's rival for a record.
-    pairs = np.arange(scored.records.size, dtype=np.int32).reshape(scored.records.shape)
-    apart = scored._replace(records=np.where(scored.records < 0, np.int32(-1), pairs))
-    rivals = Rivals(pairs.size, self_join=False)
-    rivals.add_claims(apart)
-    scores = Reranker(matcher.ranker, rivals, _TABLE_FEATURES).probabilities(apart, task.threads)
+    scored = matcher.scorer.score(index, queries, candidates, task.threads)
+    apart, rivals = each_alone(scored)
+    scores = Reranker(matcher.scorer.ranker, rivals, NO_PRIOR).probabilities(apart, task.threads)
     return exact_copies_first(Neighbours(scored.records, scores).below_one(), scored.exact_copies)
 
 

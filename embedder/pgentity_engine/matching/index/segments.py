@@ -7,11 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pgentity_engine.core.job import Job
 from pgentity_engine.core.stored import Stored, pack_strings, unpack_strings
 from pgentity_engine.matching.columns.words import Words
-from pgentity_engine.matching.index.frozen import QUERY, ROW, frozen_index, words_of
-from pgentity_engine.matching.matcher import Matcher, read_matcher, write_matcher
+from pgentity_engine.matching.frozen import QUERY, ROW, frozen_index, words_of
+from pgentity_engine.matching.matcher import Matcher, write_matcher
 from pgentity_engine.matching.retrieval.text_index import Queries
 from pgentity_engine.matching.rows import Rows
 from pgentity_engine.protocol.errors import Error
@@ -114,9 +113,8 @@ class Lent(NamedTuple):
 class OpenIndex:
     """What a worker keeps warm."""
 
-    def __init__(self, stored: Stored, job: Job) -> None:
-        self.matcher = read_matcher(stored)
-        self.precise_ranker = self.matcher.ranker.in_double_precision()
+    def __init__(self, stored: Stored, matcher: Matcher) -> None:
+        self.matcher = matcher
         self._tensors = stored.tensors
         #: Names the state of the delta.
         self.token: str | None = None

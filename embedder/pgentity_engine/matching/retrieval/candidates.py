@@ -6,6 +6,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from pgentity_engine.core.stored import Stored
+from pgentity_engine.matching.columns.schema import Schema
 from pgentity_engine.matching.neighbours import Neighbours, union
 from pgentity_engine.matching.retrieval.lexical import (
     LexicalIndex,
@@ -28,7 +29,8 @@ NO_COLUMNS = np.empty((0, 2), np.int64)
 class Retrievers:
     """What every shard needs, besides its rows, to build indexes that agree."""
 
-    #: None if no words are read.
+    #: Both are None if no words are read.
+    schema: Schema | None = None
     column_weights: ColumnWeights | None = None
     blocking_keys: np.ndarray = field(default_factory=NO_COLUMNS.copy)
     #: The embedders that were trained for this call, by method. None is one that had no text to learn from.
@@ -79,7 +81,8 @@ class Candidates(NamedTuple):
 def build_indexes(task: Task, retrievers: Retrievers, words: LexicalIndex | None = None) -> Indexes:
     """`words` spares building the lexical index again, where fitting has left one."""
     if retrievers.column_weights and not words:
-        words = lexical_index(task, tokenize(task), retrievers.column_weights, retrievers.blocking_keys)
+        tokens = tokenize(task, retrievers.schema)
+        words = lexical_index(task, tokens, retrievers.column_weights, retrievers.blocking_keys)
     if not task.dense_methods:
         return Indexes(
             task, words, [LexicalSearch(words, lowest_budget(words))] if words and not task.is_scored else []
@@ -116,6 +119,9 @@ def retrieve(indexes: Indexes, queries: Queries, plan: SearchPlan | None) -> Can
     rest = lexical_searches(indexes.lexical, queries, plan) if plan else []
     rest += [task.labels.partners(queries.records)] if task.labels else []
     copies = indexes.lexical.exact_copies(queries.records)
+    # A copy is scored like any pair, as many other rows may fit one that says little.
+    if (copies >= 0).any():
+        rest.append(Neighbours(copies[:, None], np.ones((len(copies), 1), np.float32)))
     if not dense:
         pool = union(*rest) if rest[1:] else rest[0]
         return Candidates(*pool, np.zeros(pool.records.shape, np.int32), copies)

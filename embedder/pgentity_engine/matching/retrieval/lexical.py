@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pgentity_engine.matching.columns.dates import date_columns, with_iso_dates
-from pgentity_engine.matching.columns.words import Vocabulary, Words, split, whole_values
+from pgentity_engine.matching.columns.reading import read_words
+from pgentity_engine.matching.columns.schema import Schema, detect_schema
+from pgentity_engine.matching.columns.words import Vocabulary, Words, whole_values
 from pgentity_engine.matching.neighbours import Neighbours, exact_copies_first
 from pgentity_engine.matching.retrieval.postings import EXACT
 from pgentity_engine.matching.retrieval.text_index import ColumnWeights, Queries, TextIndex, build_text_index
@@ -33,25 +34,26 @@ class Tokenized(NamedTuple):
     left: Words
     right: Words
     sampled: np.ndarray
-    dates: tuple[dict[int, bool], dict[int, bool]]
+    schema: Schema
 
 
-def tokenize(task: Task) -> Tokenized:
-    right, right_dates = _split(task.right.records(), len(task.right.columns))
+def tokenize(task: Task, schema: Schema | None = None) -> Tokenized:
+    """With no schema, detects the kinds of the columns."""
+    names, kinds = (task.left.columns, task.right.columns), task.options.kinds
     if task.self_join:
-        vocabulary = Vocabulary.of(right)
-        right = vocabulary.number(right)
-        return Tokenized(vocabulary, right, right, np.arange(len(task.left)), (right_dates, right_dates))
+        records = task.right.records()
+        schema = schema or detect_schema(names[0], records, names[1], None, kinds)
+        vocabulary = Vocabulary.of(words := read_words(records, schema.right))
+        words = vocabulary.number(words)
+        return Tokenized(vocabulary, words, words, np.arange(len(task.left)), schema)
     sampled = task.left.sample(_SAMPLE)
-    left, left_dates = _split(task.left.records(sampled), len(task.left.columns))
+    ours, theirs = task.left.records(sampled), task.right.records()
+    schema = schema or detect_schema(names[0], ours, names[1], theirs, kinds)
+    left, right = read_words(ours, schema.left), read_words(theirs, schema.right)
+    del ours, theirs
     vocabulary = Vocabulary.of(right, left)
     right = vocabulary.number(right)
-    return Tokenized(vocabulary, vocabulary.number(left), right, sampled, (left_dates, right_dates))
-
-
-def _split(records: list[str], columns: int) -> tuple[Words, dict[int, bool]]:
-    dates = date_columns(records)
-    return split(with_iso_dates(records, dates), columns), dates
+    return Tokenized(vocabulary, vocabulary.number(left), right, sampled, schema)
 
 
 @dataclass
@@ -70,10 +72,8 @@ class LexicalIndex:
     def queries(self, records: np.ndarray) -> Queries:
         if len(self.tokens.sampled) == len(self.task.left):
             return Queries(records, self.text.left, records)
-        texts = with_iso_dates(self.task.left.records(records), self.tokens.dates[0])
-        return Queries(
-            records, self.text.queries(split(texts, self.tokens.left.columns)), np.arange(len(records))
-        )
+        words = read_words(self.task.left.records(records), self.tokens.schema.left)
+        return Queries(records, self.text.queries(words), np.arange(len(records)))
 
     def random_queries(self, size: int) -> Queries:
         """Always the same ones."""
@@ -95,8 +95,10 @@ class LexicalIndex:
         return task.without_self(queries.records, found)
 
     def exact_copies(self, records: np.ndarray) -> np.ndarray:
-        """A record that has no words has no copy."""
+        """A record that has no words has no copy, and in one table nor has a record that is only one row."""
         copies, values = self.task.copies.of(records), self.tokens.right.values[:: self.tokens.right.columns]
+        if self.task.one_table:
+            copies[self.task.left.bounds[records + 1] - self.task.left.bounds[records] == 1] = -1
         return np.where(values[copies + 1] > values[copies], copies, np.int32(-1))
 
     def budgets(self) -> list[int]:

@@ -30,6 +30,8 @@ class TermStatistics:
     #: The inverse document frequency of each feature, and that of a feature which only one record has.
     idf: np.ndarray
     max_idf: float
+    #: The records of both tables that have each feature, up to 255.
+    counts: np.ndarray
     #: Whether records are so short that their sounds are features too.
     short_records: bool
 
@@ -108,7 +110,9 @@ def build_text_index(vocabulary: Vocabulary, left: Words, right: Words, weights:
         left_vectors = count_features(left, weights.left, short, size)
         tally(left_vectors.features, counts[0])
         records, shared = right.records + left.records, counts.min(axis=0) > 0
-    terms = TermStatistics(vocabulary, *inverse_frequencies(records, counts[0] + counts[1], shared), short)
+    both = counts[0] + counts[1]
+    idf, max_idf = inverse_frequencies(records, both, shared)
+    terms = TermStatistics(vocabulary, idf, max_idf, both.clip(max=255).astype(np.uint8), short)
     indexed = _weighted(right, right_vectors, weights.right, terms.idf)
     sample = indexed if left is right else _weighted(left, left_vectors, weights.left, terms.idf)
     return TextIndex(terms, weights, sample, indexed, counts[1].copy())

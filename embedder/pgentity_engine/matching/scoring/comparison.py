@@ -1,87 +1,93 @@
-"""Compares a query with each of its candidates: as whole records, word by word, and column by column."""
+"""Compares a query with each of its candidates: as whole records, word by word, and field by field."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from pgentity_engine.core.compiled import kernel, prefetch, step
-from pgentity_engine.matching.columns.words import ALPHABET, CODES, DIGITS, Words
+from pgentity_engine.matching.columns.nicknames import nickname_pairs
+from pgentity_engine.matching.columns.words import CODES, DIGITS
 from pgentity_engine.matching.retrieval.postings import mark, prefetch_vector, unmark
 from pgentity_engine.matching.retrieval.text_index import Corpus, TextIndex
 from pgentity_engine.matching.retrieval.tfidf import GRAM_SHARE
 from pgentity_engine.matching.scoring.features import (
-    COLUMN,
     COSINE,
-    LEADING_COLUMNS,
-    SIMILARITIES,
+    FIELD,
+    ONE_TABLE,
+    RECORD_FEATURES,
+    RIGHT_ROWS,
+    SURPLUS,
     VECTOR,
     WORDS,
+    soften,
 )
-from pgentity_engine.matching.scoring.subsequences import LONGEST, common, prepare
+from pgentity_engine.matching.scoring.field_comparison import (
+    Scales,
+    compare_field,
+    count_once,
+    cover_nicknames,
+    prepare_fields,
+)
+from pgentity_engine.matching.scoring.fields import Chances, Fields, Frequencies
 from pgentity_engine.matching.scoring.word_alignment import WordAlignment, align
 
-# Where the blocks of SIMILARITIES start.
-_VECTORS_AT, _WORDS_AT, _COLUMNS_AT = map(
-    SIMILARITIES.index, ["grams_cosine", "query_exact_share", "first_filled"]
-)
+_VECTORS_AT, _WORDS_AT = map(RECORD_FEATURES.index, ["grams_cosine", "query_exact_share"])
 
-#: The agreement of a column that is empty.
+#: The coverage of a column that is empty.
 MISSING = -1.0
-
-# Letters that transliterations swap for one another.
-_ALIKE = ["aeiouyw", "ckqg", "csz", "bpf", "fvw", "vb", "dt", "jyi", "jgz", "hxk", "xs", "mn", "lr"]
-_SOUNDS = np.array(
-    [(ALPHABET.index(a), ALPHABET.index(b)) for group in _ALIKE for a in group for b in group if a != b]
-)
 
 
 class Compared(NamedTuple):
-    """Both have a row for each pair, in the order of `candidates[candidates >= 0]`."""
+    """Pairs are in the order of `candidates[candidates >= 0]`."""
 
-    similarities: np.ndarray
-    #: From 0 to 1, or MISSING: how much of each left column is found in the other record, then of each
-    #: right column, then the agreement of each aligned pair as text and as a number.
-    agreements: np.ndarray
+    #: The RECORD_FEATURES of each pair.
+    records: np.ndarray
+    #: For each field and pair, the FIELD features and the LEVEL.
+    fields: np.ndarray
+    levels: np.ndarray
+    #: For each pair, how much of each left column and then of each right one the other record has, or MISSING.
+    coverage: np.ndarray
 
     @property
     def shared_weight(self) -> np.ndarray:
         """The weight of the query's words that the candidate has, where the rarest word weighs about 1."""
-        softened = self.similarities[:, _WORDS_AT + WORDS.shared_weight]
+        softened = self.records[:, _WORDS_AT + WORDS.shared_weight]
         return 2 * softened / (1 - softened)
 
 
 class Comparer:
-    """For one thread. `alignment` pairs left columns with the right columns that correspond to them."""
+    """For one thread. In one table, a query is among the holders of its own values."""
 
-    def __init__(self, index: TextIndex, left: Corpus, alignment: np.ndarray) -> None:
-        self._index, self._left, self._alignment = index, left, np.ascontiguousarray(alignment, np.int64)
+    def __init__(
+        self, index: TextIndex, left: Corpus, fields: Fields, frequencies: Frequencies, one_table: bool
+    ) -> None:
+        self._left, self._right, self._fields, self._frequencies = left, index.right, fields, frequencies
         most_words = max(left.most_words, index.right.most_words)
         most_features = max(left.vectors.most, index.right.vectors.most)
         self.work = WordAlignment.create(len(index.terms.idf), most_features, most_words)
-        self._masks = np.empty((2 * len(alignment), CODES), np.uint64)
+        self._masks = np.empty((2 * len(fields.columns), CODES), np.uint64)
+        self._scales = Scales(
+            index.terms.max_idf,
+            index.terms.counts,
+            *(weights.astype(np.float32) for weights in index.column_weights),
+            float(np.log(frequencies.rows)),
+            one_table,
+            nickname_pairs() if fields.personal.any() else np.empty(0, np.uint64),
+        )
 
     def __call__(self, queries: np.ndarray, candidates: np.ndarray) -> Compared:
-        left, right = self._left, self._index.right
-        width = left.words.columns + right.words.columns + 2 * len(self._alignment)
+        left, right, fields = self._left, self._right, self._fields
         pairs = np.count_nonzero(candidates >= 0)
         out = Compared(
-            np.zeros((pairs, len(SIMILARITIES)), np.float32), np.full((pairs, width), MISSING, np.float32)
+            np.zeros((pairs, len(RECORD_FEATURES)), np.float32),
+            np.zeros((len(fields.columns), pairs, len(FIELD)), np.float32),
+            np.empty((len(fields.columns), pairs), np.uint8),
+            np.full((pairs, left.words.columns + right.words.columns), MISSING, np.float32),
         )
-        queries, candidates = (
-            np.ascontiguousarray(queries, np.int64),
-            np.ascontiguousarray(candidates, np.int32),
-        )
-        _compare(
-            left,
-            right,
-            queries,
-            candidates,
-            self._alignment,
-            self._index.terms.max_idf,
-            self.work,
-            self._masks,
-            out,
-        )
+        queries = np.ascontiguousarray(queries, np.int64)
+        candidates = np.ascontiguousarray(candidates, np.int32)
+        chances = self._frequencies.chances(fields, left.words, queries)
+        _compare(left, right, queries, candidates, fields, chances, self._scales, self.work, self._masks, out)
         return out
 
 
@@ -91,8 +97,9 @@ def _compare(
     right: Corpus,
     queries: np.ndarray,
     candidates: np.ndarray,
-    alignment: np.ndarray,
-    max_idf: float,
+    fields: Fields,
+    chances: Chances,
+    scales: Scales,
     work: WordAlignment,
     masks: np.ndarray,
     out: Compared,
@@ -107,27 +114,44 @@ def _compare(
             continue
         _prefetch(right, candidates[row])
         mark(left.vectors, query, work.slots, work.weights)
-        _prepare_aligned(left.words, query, alignment, masks)
+        prepare_fields(left.words, query, fields, masks)
         for place in range(candidates.shape[1]):
             candidate = np.int64(candidates[row, place])
             if candidate < 0:
                 continue
             work.pairs[0] += 1
-            pair = work.pairs[0]
-            similar, agree = out.similarities[done], out.agreements[done]
-            done += 1
-            _compare_vectors(left, query, right, candidate, pair, max_idf, work, similar)
+            pair, similar = work.pairs[0], out.records[done]
+            _compare_vectors(left, query, right, candidate, pair, scales.max_idf, work, similar)
             align(left.words, query, right.words, candidate, pair, work)
+            cover_nicknames(left.words, query, right.words, candidate, fields, scales.nicknames, work.covered)
             for side in range(2):
                 _sum_words(
                     right if side else left,
                     candidate if side else query,
                     work.covered[side],
-                    max_idf,
+                    scales.max_idf,
                     similar[_WORDS_AT + side * len(WORDS) :],
-                    agree[side * left.words.columns :],
+                    out.coverage[done, side * left.words.columns :],
                 )
-            _compare_aligned(left.words, query, right.words, candidate, alignment, masks, similar, agree)
+            for field in range(len(fields.columns)):
+                out.levels[field, done] = compare_field(
+                    left,
+                    query,
+                    right,
+                    candidate,
+                    fields,
+                    field,
+                    scales,
+                    max(chances.holders[row, field] - scales.one_table, 1),
+                    chances.densities[row, field],
+                    work.covered,
+                    masks,
+                    out.fields[field, done],
+                )
+            surplus = count_once(fields, out.fields, out.levels, done) - scales.log_rows / 6
+            similar[SURPLUS] = 2 * surplus / (1 + abs(surplus))
+            similar[RIGHT_ROWS], similar[ONE_TABLE] = min(scales.log_rows, 11) / 6 - 1, scales.one_table
+            done += 1
         unmark(left.vectors, query, work.slots)
 
 
@@ -145,6 +169,8 @@ def _prefetch(corpus: Corpus, records: np.ndarray) -> None:
                 prefetch(corpus.vectors.norms, 2 * record, 2 * record + 2)
                 prefetch(words.values, value, end + 1)
                 prefetch(words.numbers, value, end)
+                prefetch(words.wholes, value, end)
+                prefetch(words.ideographs, value, end)
                 continue
             first, stop = words.values[value], words.values[end]
             if level == 1:
@@ -189,15 +215,9 @@ def _compare_vectors(
         block = out[_VECTORS_AT + part * len(VECTOR) :]
         block[VECTOR.cosine] = product / share
         block[VECTOR.query_shared], block[VECTOR.candidate_shared] = ours / share, theirs / share
-        block[VECTOR.shared_weight] = _soften(product * norm * other)
-        block[VECTOR.query_norm], block[VECTOR.candidate_norm] = _soften(norm), _soften(other)
+        block[VECTOR.shared_weight] = soften(product * norm * other)
+        block[VECTOR.query_norm], block[VECTOR.candidate_norm] = soften(norm), soften(other)
     work.hits[0] = 0
-
-
-@step
-def _soften(amount: float) -> float:
-    """Brings an unbounded amount below 1."""
-    return amount / (amount + 2)
 
 
 @step
@@ -234,70 +254,9 @@ def _sum_words(
             lost_heads += corpus.weights[first] * (1 - covered[first - base])
         total, near = total + weight_here, near + near_here
     out[WORDS.exact_share], out[WORDS.near_share] = exact / (total + 1e-9), near / (total + 1e-9)
-    out[WORDS.shared_weight], out[WORDS.missing_weight] = _soften(near), _soften(total - near)
+    out[WORDS.shared_weight], out[WORDS.missing_weight] = soften(near), soften(total - near)
     out[WORDS.heaviest_shared], out[WORDS.heaviest_missing] = best, worst
-    out[WORDS.shared_numbers], out[WORDS.missing_numbers] = _soften(4 * numbers), _soften(4 * lost_numbers)
+    out[WORDS.shared_numbers], out[WORDS.missing_numbers] = soften(4 * numbers), soften(4 * lost_numbers)
     out[WORDS.shared_code], out[WORDS.near_code] = codes, near_codes
-    out[WORDS.missing_codes] = _soften(4 * lost_codes)
+    out[WORDS.missing_codes] = soften(4 * lost_codes)
     out[WORDS.missing_first_words] = lost_heads / (heads + 1e-9)
-
-
-@step
-def _span(words: Words, value: int) -> tuple[int, int]:
-    return words.starts[words.values[value]], words.starts[words.values[value + 1]]
-
-
-@step
-def _prepare_aligned(words: Words, record: int, alignment: np.ndarray, masks: np.ndarray) -> None:
-    """Each aligned column gets masks for its letters and, if it leads, for letters that sound like them."""
-    for aligned in range(len(alignment)):
-        start, stop = _span(words, record * words.columns + alignment[aligned, 0])
-        prepare(words.text, start, stop, masks, 2 * aligned)
-        if aligned < LEADING_COLUMNS:
-            for code in range(CODES):
-                masks[2 * aligned + 1, code] = masks[2 * aligned, code]
-            for sound in range(len(_SOUNDS)):
-                masks[2 * aligned + 1, _SOUNDS[sound, 0]] |= masks[2 * aligned, _SOUNDS[sound, 1]]
-
-
-@step
-def _compare_aligned(
-    left: Words,
-    query: int,
-    right: Words,
-    candidate: int,
-    alignment: np.ndarray,
-    masks: np.ndarray,
-    similar: np.ndarray,
-    agree: np.ndarray,
-) -> None:
-    for aligned in range(len(alignment)):
-        ours, theirs = (
-            query * left.columns + alignment[aligned, 0],
-            candidate * right.columns + alignment[aligned, 1],
-        )
-        (start, stop), (begin, end) = _span(left, ours), _span(right, theirs)
-        length, other = min(stop - start, LONGEST), min(end - begin, LONGEST)
-        if not (length and other):
-            continue
-        shared = common(masks, 2 * aligned, right.text, begin, end)
-        at = left.columns + right.columns + 2 * aligned
-        agree[at] = (2 * shared / (length + other)) ** 2
-        one, two = left.numbers[ours], right.numbers[theirs]
-        if not np.isnan(one + two):
-            gap = abs(one - two) / (abs(one) + abs(two) + 1e-30)
-            agree[at + 1] = np.sqrt(max(-np.log10(max(gap, 1e-5)), 0.0) / 5)
-        if aligned < LEADING_COLUMNS:
-            heard, shorter, front = (
-                common(masks, 2 * aligned + 1, right.text, begin, end),
-                min(length, other),
-                0,
-            )
-            while front < shorter and left.text[start + front] == right.text[begin + front]:
-                front += 1
-            out = similar[_COLUMNS_AT + aligned * len(COLUMN) :]
-            out[COLUMN.filled] = 1
-            out[COLUMN.query_letters], out[COLUMN.candidate_letters] = shared / length, shared / other
-            out[COLUMN.query_sounds], out[COLUMN.candidate_sounds] = heard / length, heard / other
-            out[COLUMN.prefix], out[COLUMN.length] = _soften(front), _soften(shorter / 6)
-            out[COLUMN.words] = min(agree[alignment[aligned, 0]], agree[left.columns + alignment[aligned, 1]])

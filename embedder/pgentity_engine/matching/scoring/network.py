@@ -10,61 +10,92 @@ from threadpoolctl import ThreadpoolController
 
 from pgentity_engine.core.job import Job
 from pgentity_engine.core.stored import Stored
-from pgentity_engine.matching.scoring.features import CONTEXT_FEATURES, PAIR_FEATURES, ROW_FEATURES
+from pgentity_engine.matching.scoring.features import (
+    COLUMN_FEATURES,
+    CONTEXT_FEATURES,
+    FIELD,
+    RECORD_FEATURES,
+    RIVALS,
+)
 from pgentity_engine.protocol.errors import Error
 
 SHIPPED = Path(__file__).with_name("ranker.safetensors")
 _libraries = cache(ThreadpoolController)
 
-#: Each layer's matrix, then its bias. The first axis is for the members of an ensemble.
+#: Each layer's matrix, then its bias, as NumPy arrays, or as PyTorch tensors in training.
 Network = list[Any]
-
-
-def forward(network: Network, inputs: Any) -> Any:
-    """Each member's logit for each vector of inputs. Takes NumPy arrays, or PyTorch tensors for training."""
-    # A row for each unit, so that every loop is long. NumPy clips fastest with both bounds.
-    hidden = inputs.reshape(-1, inputs.shape[-1]).T
-    for layer in range(0, len(network), 2):
-        hidden = network[layer].mT @ (hidden.clip(0, np.inf) if layer else hidden)
-        hidden += network[layer + 1].mT
-    return hidden.reshape(len(hidden), *inputs.shape[:-1])
-
-
-def logits(network: Network, inputs: np.ndarray) -> np.ndarray:
-    """The members' mean, rounded so that equal inputs tie wherever they fall in a matrix product."""
-    return np.rint(forward(network, inputs).mean(axis=0) * 1024) / np.float32(1024)
+_PARTS = ("column", "field", "pair", "context")
 
 
 class Ranker(NamedTuple):
-    """Three small networks: for a pair by itself, for it beside its rivals, and for its row as a whole."""
+    """Small networks, each of which feeds the next."""
 
+    #: One layer, from the COLUMN_FEATURES to a bias of the field network's first layer.
+    column: Network
+    #: From the FIELD features to what the field says. All fields share it, so a table may have any number.
+    field: Network
+    #: From the RECORD_FEATURES, and the sum and the highest of what the fields say, to a pair's logit.
     pair: Network
+    #: From the CONTEXT_FEATURES to what a pair's rivals and the job's prior add to that logit.
     context: Network
-    row: Network
 
     def in_double_precision(self) -> "Ranker":
         """In single precision, a logit's rounding would now and then depend on the size of its batch."""
         return Ranker(*([tensor.astype(np.float64) for tensor in network] for network in self))
 
 
+def forward(network: Network, inputs: Any, first_bias: Any = None) -> Any:
+    for layer in range(0, len(network), 2):
+        # NumPy clips fastest with both bounds.
+        inputs = (inputs.clip(0, np.inf) if layer else inputs) @ network[layer]
+        inputs += network[layer + 1] if layer or first_bias is None else first_bias
+    return inputs
+
+
+def pair_logits(ranker: Ranker, records: Any, fields: Any, biases: Any, known: Any, arrays: Any = np) -> Any:
+    """The first axis of `fields`, `biases` and `known` is for fields. `arrays` is numpy, or torch."""
+    said = forward(ranker.field, fields, biases) * known[..., None]
+    # The first unit is a weight of evidence, which goes straight into the logit as in Fellegi and Sunter.
+    units = said.clip(0, np.inf)
+    pooled = arrays.concatenate([records, units.sum(0) / 3, arrays.amax(units, 0)], -1)
+    return forward(ranker.pair, pooled)[..., 0] + said[..., 0].sum(0)
+
+
+def context_logits(ranker: Ranker, features: Any) -> Any:
+    return 6 * features[..., RIVALS.logit] + forward(ranker.context, features)[..., 0]
+
+
+def rounded(logits: np.ndarray) -> np.ndarray:
+    """So that equal inputs tie wherever they fall in a matrix product."""
+    return np.rint(logits * 1024) / np.float32(1024)
+
+
+def logistic(logit: np.ndarray) -> np.ndarray:
+    return 1 / (1 + np.exp(-logit.clip(-30)))
+
+
 def write_ranker(ranker: Ranker) -> bytes:
-    networks = {"pair": ranker.pair, "context": ranker.context, "row": ranker.row}
+    networks = dict(zip(_PARTS, ranker, strict=True))
     tensors = {
-        f"{name}.{at}": tensor for name, network in networks.items() for at, tensor in enumerate(network)
+        f"{name}.{at}": tensor.astype(np.float32)
+        for name, network in networks.items()
+        for at, tensor in enumerate(network)
     }
-    return Stored({"kind": "ranker", "tensors": [*map(len, networks.values())]}, tensors, format=1).to_bytes()
+    return Stored({"kind": "ranker", "tensors": [*map(len, ranker)]}, tensors, format=2).to_bytes()
 
 
 @lru_cache(maxsize=1)
 def read_ranker(data: bytes) -> Ranker:
     stored = Stored.from_bytes(data)
-    stored.require_format(1)
-    sizes = zip(("pair", "context", "row"), stored.description["tensors"], strict=True)
-    ranker = Ranker(*([stored.tensors[f"{name}.{at}"] for at in range(size)] for name, size in sizes))
-    widths = [(len(features),) for features in (PAIR_FEATURES, CONTEXT_FEATURES, ROW_FEATURES)]
-    if [network[0].shape[1:-1] for network in ranker] != widths:
-        raise ValueError("it was trained for another version of pgentity")
-    return ranker
+    stored.require_format(2)
+    if stored.format == 2:
+        sizes = zip(_PARTS, stored.description["tensors"], strict=True)
+        ranker = Ranker(*([stored.tensors[f"{name}.{at}"] for at in range(size)] for name, size in sizes))
+        pooled = len(RECORD_FEATURES) + 2 * len(ranker.field[-1])
+        widths = [len(COLUMN_FEATURES), len(FIELD), pooled, len(CONTEXT_FEATURES)]
+        if [len(network[0]) for network in ranker] == widths:
+            return ranker
+    raise ValueError("it was trained for another version of pgentity")
 
 
 def configured_ranker(job: Job) -> Ranker:

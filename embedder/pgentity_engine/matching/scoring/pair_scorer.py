@@ -1,6 +1,8 @@
 """Scores each pair by itself with the pair network, a cache-sized piece at a time on each thread."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -9,19 +11,23 @@ from pgentity_engine.core.compiled import kernel, spread
 from pgentity_engine.matching.neighbours import Neighbours, renumbered
 from pgentity_engine.matching.retrieval.candidates import Candidates
 from pgentity_engine.matching.retrieval.postings import cosine, mark, unmark
-from pgentity_engine.matching.retrieval.text_index import Queries, TextIndex
+from pgentity_engine.matching.retrieval.text_index import Corpus, Queries, TextIndex
 from pgentity_engine.matching.retrieval.tfidf import Vectors
-from pgentity_engine.matching.scoring.comparison import Comparer
-from pgentity_engine.matching.scoring.evidence import Evidence
-from pgentity_engine.matching.scoring.features import COSINE, PAIR_FEATURES
-from pgentity_engine.matching.scoring.network import Network, logits, one_blas_thread
+from pgentity_engine.matching.scoring.comparison import Compared, Comparer
+from pgentity_engine.matching.scoring.features import COSINE, FIELD, LEVEL
+from pgentity_engine.matching.scoring.fields import Fields, Frequencies
+from pgentity_engine.matching.scoring.network import Ranker, forward, one_blas_thread, pair_logits, rounded
 
-_PAIRS_AT_ONCE = 2048
+_PAIRS_AT_ONCE = 1024
 #: Logits that a pair loses for each unit of cosine behind the query's closest candidate. The networks
 #: weigh the cosine as it deserves in the domains that trained them, and it deserves more in others.
 TRUST_IN_COSINE = 7.0
 # A dense method's candidate may share no words with the query. Its best one gets at least this logit.
 _DENSE_LOGIT = -2.0
+# An exact copy that other rows could resemble by chance is certain only from this logit.
+_SURE_COPY = 2.0
+# As FIELD.crowd measures it: a value of up to two other records.
+_FEW_HOLDERS = np.log(2.5) / 4
 
 
 class Scored(NamedTuple):
@@ -33,7 +39,7 @@ class Scored(NamedTuple):
     cosines: np.ndarray
     #: The cosine between the candidate and the best of the query's other candidates.
     top_similarities: np.ndarray
-    #: For each query, its exact copy, or -1.
+    #: For each query, its exact copy if that says enough to be certain, or -1.
     exact_copies: np.ndarray
 
     def best(self, count: int) -> "Scored":
@@ -75,31 +81,44 @@ class Cutoff(NamedTuple):
 NO_CUTOFF = Cutoff(-1.0, 0.0, 0.0)
 
 
-class PairScorer(NamedTuple):
-    network: Network
-    alignment: np.ndarray
-    evidence: Evidence
-    cutoff: Cutoff
+@dataclass(frozen=True)
+class PairScorer:
+    ranker: Ranker
+    fields: Fields
+    frequencies: Frequencies
+    one_table: bool
+    #: The COLUMN_FEATURES of each field at each level.
+    columns: np.ndarray
+    #: What the user's labels add to a logit, for each field at each level.
+    corrections: np.ndarray
+    cutoff: Cutoff = NO_CUTOFF
 
-    def features(self, index: TextIndex, queries: Queries, records: np.ndarray) -> np.ndarray:
-        """The PAIR_FEATURES of each query and candidate, for training."""
-        out = np.zeros((*records.shape, len(PAIR_FEATURES)), np.float32)
-        compared = Comparer(index, queries.corpus, self.alignment)(queries.chosen, records)
-        out[records >= 0] = self.evidence.features(compared)
-        return out
+    def comparer(self, index: TextIndex, left: Corpus) -> Comparer:
+        return Comparer(index, left, self.fields, self.frequencies, self.one_table)
+
+    @cached_property
+    def _biases(self) -> np.ndarray:
+        return forward(self.ranker.column, self.columns.reshape(-1, self.columns.shape[-1]))
+
+    def logits(self, compared: Compared) -> np.ndarray:
+        cells = compared.levels + len(LEVEL) * np.arange(len(compared.levels))[:, None]
+        biases, known = self._biases.take(cells, axis=0), compared.levels != LEVEL.empty
+        logits = pair_logits(self.ranker, compared.records, compared.fields, biases, known)
+        return rounded(logits + self.corrections.take(cells).sum(axis=0))
 
     def score(self, index: TextIndex, queries: Queries, candidates: Candidates, threads: int) -> Scored:
         cosines = np.where(candidates.records < 0, 0, candidates.cosines).astype(np.float32)
         guessed = cosines * np.float32(self.cutoff.slope) + np.float32(self.cutoff.intercept)
-        scored = Scored(candidates.records, guessed, cosines, cosines.copy(), candidates.exact_copies)
+        scored = Scored(candidates.records, guessed, cosines, cosines.copy(), candidates.exact_copies.copy())
         wanted = np.where(candidates.cosines < self.cutoff.cosine, np.int32(-1), candidates.records)
 
         def work(start: int, stop: int) -> None:
-            compare = Comparer(index, queries.corpus, self.alignment)
+            compare = self.comparer(index, queries.corpus)
             for piece in pieces(start, stop, wanted.shape[1]):
-                features = self.evidence.features(compare(queries.chosen[piece], wanted[piece]))
-                scored.logits[piece][wanted[piece] >= 0] = logits(self.network, features)
-                cosines[piece][wanted[piece] >= 0] = features[:, COSINE]
+                compared, paired = compare(queries.chosen[piece], wanted[piece]), wanted[piece] >= 0
+                scored.logits[piece][paired] = logits = self.logits(compared)
+                cosines[piece][paired] = compared.records[:, COSINE]
+                _doubt_copies(scored.exact_copies[piece], wanted[piece], compared, logits)
                 scratch, out = (compare.work.slots, compare.work.weights), scored.top_similarities[piece]
                 top_similarities(index.right.vectors, wanted[piece], scored.logits[piece], *scratch, out)
 
@@ -109,6 +128,17 @@ class PairScorer(NamedTuple):
         least = _DENSE_LOGIT - 2 * np.log(candidates.dense_ranks[dense])
         scored.logits[dense] = np.maximum(scored.logits[dense], least)
         return scored
+
+
+def _doubt_copies(copies: np.ndarray, records: np.ndarray, compared: Compared, logits: np.ndarray) -> None:
+    """Strikes those that chance may have made, such as two rows that hold only a town."""
+    if copies.max(initial=-1) < 0:
+        return
+    rows, places = np.nonzero(records >= 0)
+    pairs = np.flatnonzero(records[rows, places] == copies[rows])
+    fields = compared.fields[:, pairs]
+    has_own_value = ((fields[..., FIELD.equal] > 0) & (fields[..., FIELD.crowd] < _FEW_HOLDERS)).any(axis=0)
+    copies[rows[pairs[~has_own_value & (logits[pairs] < _SURE_COPY)]]] = -1
 
 
 @kernel

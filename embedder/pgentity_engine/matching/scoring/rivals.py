@@ -6,8 +6,8 @@ import numpy as np
 
 from pgentity_engine.core.compiled import kernel, step
 from pgentity_engine.matching.scoring.features import CONTEXT_FEATURES, RIVALS
-from pgentity_engine.matching.scoring.levels import Levels
 from pgentity_engine.matching.scoring.pair_scorer import Scored
+from pgentity_engine.matching.scoring.prior import Prior, clearness, fit_prior, tally
 
 _TOP = 4
 # The logit of a rival that is not there.
@@ -29,39 +29,38 @@ class Claims(NamedTuple):
 class Rivals:
     """What all the queries make of each right record. Add every batch before asking for features."""
 
-    def __init__(self, records: int, self_join: bool) -> None:
+    def __init__(self, records: int, one_table: bool) -> None:
         tops = np.full((records, _TOP), _NONE), np.zeros((records, _TOP), np.float32)
         self._claims = Claims(*tops, np.zeros(records), np.zeros(records))
-        self.self_join, self.levels = self_join, Levels()
-        # Sums over the queries: of the chance of a match, of a second one, and of the first one's margin.
-        self._queries, self._sums = 0, np.zeros(3)
+        self._one_table, self._left = one_table, tally(np.empty((0, _TOP)))
+        self._clear = np.zeros(self._left.shape[1], np.int64)
 
     def add(self, scored: Scored) -> None:
-        self.add_claims(scored)
-        self.levels.add(scored.records, scored.logits, scored.cosines)
+        tops = np.full((len(scored.records), _TOP), _NONE)
+        _claim(scored, self._claims, tops)
+        self._left += tally(tops)
+        self._clear += tally(tops[clearness(scored.cosines) > 0.5])[0]
 
-    def add_claims(self, scored: Scored) -> None:
-        self._queries += len(scored.records)
-        self._sums += _claim(scored, self._claims, np.empty(_TOP, np.float32))
+    def prior(self) -> Prior:
+        return fit_prior(self._left, tally(self._claims.logits), self._clear, self._one_table)
 
-    def table_features(self) -> np.ndarray:
-        """The TABLE_FEATURES: how many rows of each side seem to have a match, and how many a second."""
-        (matched, twice, margins), (first, second) = (
-            self._sums,
-            1 / (1 + np.exp(-self._claims.logits[:, :2].T)),
-        )
-        sides = [(matched, twice, self._queries), (first.sum(), second.sum(), len(first))]
-        shares = [share for one, two, rows in sides for share in (one / rows, (two + 0.3) / (one + 1))]
-        return np.array([*shares, margins / (matched + 1), self.self_join], np.float32)
-
-    def features(self, scored: Scored, table_features: np.ndarray) -> np.ndarray:
+    def features(self, scored: Scored, prior: Prior) -> np.ndarray:
         """The CONTEXT_FEATURES of each pair, in the order of `scored.records[scored.records >= 0]`."""
         out = np.empty((np.count_nonzero(scored.records >= 0), len(CONTEXT_FEATURES)), np.float32)
-        out[:, len(RIVALS) :] = table_features
+        out[:, len(RIVALS) :] = prior.at(scored.logits[scored.records >= 0])
         _describe(
             scored, self._claims, np.empty((2, _TOP), np.float32), np.empty((2, scored.records.shape[1])), out
         )
         return out
+
+
+def each_alone(scored: Scored) -> tuple[Scored, Rivals]:
+    """With a number of its own for each pair, no query is another's rival for a record."""
+    pairs = np.arange(scored.records.size, dtype=np.int32).reshape(scored.records.shape)
+    apart = scored._replace(records=np.where(scored.records < 0, np.int32(-1), pairs))
+    rivals = Rivals(pairs.size, one_table=False)
+    rivals.add(apart)
+    return apart, rivals
 
 
 @step
@@ -82,15 +81,13 @@ def _odds(logit: float) -> float:
 
 
 @kernel
-def _claim(scored: Scored, claims: Claims, top: np.ndarray) -> tuple[float, float, float]:
-    matched = twice = margins = 0.0
+def _claim(scored: Scored, claims: Claims, tops: np.ndarray) -> None:
     for row in range(len(scored.records)):
         total = 1.0
-        top[:] = _NONE
         for place, record in enumerate(scored.records[row]):
             if record >= 0:
                 total += _odds(scored.logits[row, place])
-                _insert(top, scored.logits[row, place])
+                _insert(tops[row], scored.logits[row, place])
         for place, record in enumerate(scored.records[row]):
             if record >= 0:
                 odds = _odds(scored.logits[row, place])
@@ -98,10 +95,6 @@ def _claim(scored: Scored, claims: Claims, top: np.ndarray) -> tuple[float, floa
                 _insert(claims.cosines[record], scored.cosines[row, place])
                 claims.odds[record] += odds / (total - odds)
                 claims.demand[record] += odds / (1 + odds)
-        first, second = 1 / (1 + np.exp(-top[0])), 1 / (1 + np.exp(-top[1]))
-        matched, twice = matched + first, twice + second
-        margins += first * min(top[0] - top[1], 10) / 10
-    return matched, twice, margins
 
 
 @step

@@ -6,8 +6,8 @@ from threading import current_thread, main_thread
 
 import numpy as np
 
-from pgentity_engine.matching.columns.dates import with_iso_dates
-from pgentity_engine.matching.columns.words import GRAMS, Vocabulary, Words, split
+from pgentity_engine.matching.columns.reading import read_words
+from pgentity_engine.matching.columns.words import GRAMS, Vocabulary, Words
 from pgentity_engine.matching.matcher import Matcher
 from pgentity_engine.matching.retrieval.text_index import TextIndex, corpus_of
 from pgentity_engine.matching.retrieval.tfidf import tally
@@ -16,7 +16,7 @@ QUERY, ROW = 0, 1
 
 
 def words_of(matcher: Matcher, records: Sequence[str], side: int) -> Words:
-    words = split(with_iso_dates(records, matcher.dates[side]), len(matcher.column_weights[side]))
+    words = read_words(records, matcher.schema[side])
     # Whether initials count must not hang on which other records are in the call.
     vocabulary = matcher.terms.vocabulary
     words.initials[vocabulary.features(words.initials) == vocabulary.unknown] = 0
@@ -29,10 +29,9 @@ def frozen_index(matcher: Matcher, rows: Words, queries: Words, groups: np.ndarr
         rows, queries, *(words._replace(terms=words.initials) for words in (rows, queries))
     )
     known, weights = matcher.terms, matcher.column_weights
-    idf = np.concatenate(
-        [known.idf[:GRAMS], known.idf[known.vocabulary.features(vocabulary.hashes)], known.idf[-1:]]
-    )
-    terms, zeros = replace(known, vocabulary=vocabulary, idf=idf), _ReusedZeros()
+    places = known.vocabulary.features(vocabulary.hashes)
+    idf, counts = (np.concatenate([old[:GRAMS], old[places], old[-1:]]) for old in (known.idf, known.counts))
+    terms, zeros = replace(known, vocabulary=vocabulary, idf=idf, counts=counts), _ReusedZeros()
     right = corpus_of(vocabulary.number(rows), weights.right, terms, zeros)
     left = corpus_of(vocabulary.number(queries), weights.left, terms, zeros)
     index = TextIndex(terms, weights, left, right, np.zeros(len(idf), np.int32), zeros)

@@ -26,7 +26,7 @@ def _word(rng: random.Random, syllables: int) -> str:
     return "".join(rng.choice(_ONSETS) + rng.choice(_NUCLEI) + rng.choice(_CODAS) for _ in range(syllables))
 
 
-def _vocabulary(rng: random.Random, size: int, skew: float = 1.0) -> Callable[[], str]:
+def vocabulary(rng: random.Random, size: int, skew: float = 1.0) -> Callable[[], str]:
     """Draws words by Zipf's law. The common ones are short."""
     words = [_word(rng, rng.choice((1, 2) if rank < 60 else (1, 2, 2, 2, 3, 3))) for rank in range(size)]
     weights = list(accumulate((rank + 2.5) ** -skew for rank in range(size)))
@@ -39,7 +39,7 @@ def _code(rng: random.Random) -> str:
     return f"{letters}{rng.choice(['', '-'])}{rng.randrange(10 ** rng.randint(2, 5))}{suffix}"
 
 
-def _typo(rng: random.Random, word: str) -> str:
+def typo(rng: random.Random, word: str) -> str:
     at = rng.randrange(len(word) or 1)
     letter = rng.choice(string.digits if word[at : at + 1].isdigit() else string.ascii_lowercase)
     front, here, after, back = word[:at], word[at : at + 1], word[at + 1 : at + 2], word[at + 2 :]
@@ -68,10 +68,10 @@ class Column:
 
     def __init__(self, rng: random.Random, kind: str, rows: int, damage: float) -> None:
         self.rng, self.kind = rng, kind
-        self.words = _vocabulary(
+        self.words = vocabulary(
             rng, min(int(rows * rng.uniform(0.4, 3)) + 200, 300_000), rng.uniform(0.7, 1.1)
         )
-        self.common = _vocabulary(rng, rng.choice((3, 10, 40, 300)))
+        self.common = vocabulary(rng, rng.choice((3, 10, 40, 300)))
         self.length = rng.uniform(*{"title": (2, 10), "text": (10, 50), "name": (1, 2.5)}.get(kind, (1, 3)))
         self.codes, self.numbers = rng.choice((0, 0, 0.3, 0.9)), rng.choice((0, 0.1, 0.5))
         self.inherited = (
@@ -80,7 +80,7 @@ class Column:
         self.scatter = rng.choice((0, 0.001, 0.02, 0.2))
         self.synonyms: dict[str, str] = {}
         self.habits = [self._habits(damage), self._habits(damage)]
-        self.fillers = [_vocabulary(rng, rng.choice((5, 30, 300))) for _ in self.habits]
+        self.fillers = [vocabulary(rng, rng.choice((5, 30, 300))) for _ in self.habits]
 
     def _habits(self, damage: float) -> dict[str, float]:
         """The chance of each kind of damage in one source. Most kinds are rare in any one."""
@@ -141,7 +141,7 @@ class Column:
             return value
         if self.kind == "measure":
             return [f"{float(value[0]) + rng.gauss(0, 1):.5f}"]
-        changed = [_typo(rng, word) if not word.isalpha() and rng.random() < 0.7 else word for word in value]
+        changed = [typo(rng, word) if not word.isalpha() and rng.random() < 0.7 else word for word in value]
         for _ in range(rng.randint(changed == value and len(value) > 1, 1 + len(value) // 3)):
             at = rng.randrange(len(changed) + 1)
             changed[at : at + rng.randint(0, 1)] = [self.words()]
@@ -166,7 +166,7 @@ class Column:
             return f"{float(words[0]) + rng.gauss(0, self.scatter / 4):.{rng.randint(1, 5)}f}"
         if self.kind in ("code", "date", "category"):
             return (
-                _typo(rng, words[0])
+                typo(rng, words[0])
                 if happens("typo")
                 else words[0].replace("-", "" if happens("cut") else "-")
             )
@@ -201,7 +201,7 @@ class Column:
             return word[: rng.choice((1, 1, 3, 4))]
         if happens("respell"):
             return _respell(rng, word)
-        return _typo(rng, word) if happens("typo") else word
+        return typo(rng, word) if happens("typo") else word
 
 
 def generate(
@@ -263,7 +263,7 @@ def catalogues(seed: int, ranges: int) -> tuple[Table, Table, np.ndarray, np.nda
     rng = random.Random(seed)
     title, text = Column(rng, "title", ranges, rng.uniform(0.2, 0.9)), Column(rng, "text", ranges, 1)
     title.codes = 0
-    colours, listed = _vocabulary(rng, 15), (rng.uniform(0.1, 0.6), rng.uniform(0.35, 0.95))
+    colours, listed = vocabulary(rng, 15), (rng.uniform(0.1, 0.6), rng.uniform(0.35, 0.95))
     in_title, in_column = ([rng.random(), rng.random()] for _ in range(2))
     scatter, depth, kept = (
         rng.choice((0.03, 0.2)),

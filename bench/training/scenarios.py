@@ -1,114 +1,111 @@
 """The tasks that the ranker learns from: generated ones, and real sets cut and reshaped in many ways."""
 
 import random
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import count, islice
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
 from scipy.sparse import coo_matrix
 from scipy.sparse.csgraph import connected_components
 
-from bench.datasets import Dataset, Table, load
-from bench.matching.generated import catalogues, generate
+from bench.datasets import Dataset, Table, family_of, load
+from bench.training.clutter import cluttered, merged
+from bench.training.everyday import everyday_job
+from bench.training.generated import catalogues, generate
+from bench.training.sides import Side
+from bench.training.survey import survey
 
-#: The openly licensed sets. No other real data trains the ranker.
+#: The openly licensed sets by family, and the scenarios made of each. No other real data trains the ranker.
 TRAINING_SETS = {
-    "products": ["abt_buy", "amazon_google"],
-    "papers": ["dblp_acm", "dblp_scholar"],
-    "people": ["febrl3", "febrl4", "historical_50k"],
-    "places": ["geo_settlements", "geonames"],
-    "songs": ["musicbrainz_20k"],
-    "institutions": ["affiliations"],
+    "products": {"abt_buy": 24, "amazon_google": 24},
+    "papers": {"dblp_acm": 12, "dblp_scholar": 20},
+    "people": {"febrl3": 6, "febrl4": 6, "historical_50k": 14, "pseudopeople_census": 8},
+    "places": {"geo_settlements": 8, "geonames": 20},
+    "music": {"musicbrainz_20k": 20},
+    "organisations": {"affiliations": 14, "pudl_plants": 16},
 }
-_RELATED_SETS = {
-    "products": ("amazon_google", "walmart_amazon", "sigmod22", "products_tr"),
-    "papers": ("dblp", "cora"),
-    "places": ("alternate_names",),
-    "songs": ("musicbrainz",),
-}
-_FOR_EACH_DOMAIN = {"products": 36, "papers": 24, "people": 18, "places": 24, "songs": 12, "institutions": 8}
-_GENERATED, _CATALOGUES, _MASTER_LISTS = 200, 45, 45
-_THIN, _THIN_AND_CLEAN, _THIN_CATALOGUES = 90, 150, 15
-_MOST_LEFT, _MOST_RIGHT = 2000, 12_000
+GENERATED = "generated"
+_EVERYDAY, _INVENTED, _CATALOGUES, _MASTER_LISTS, _SURVEYS = 1000, 150, 30, 24, 40
+# How much more often a real scenario is drawn than an everyday one, and one of invented words.
+_REAL_WEIGHT, _INVENTED_WEIGHT = 2.2, 1
+_MOST_LEFT, _MOST_RIGHT = 1600, 12_000
 
 
 def held_out_ranker(folder: Path, name: str) -> Path:
-    """Among the rankers from bench.matching.train_ranker, the one that saw nothing of a set's domain."""
-    named = (
-        family
-        for family, sets in TRAINING_SETS.items()
-        if name.startswith((*sets, *_RELATED_SETS.get(family, ())))
-    )
-    domain = next(named, None)
-    return folder.resolve() / (f"without_{domain}.safetensors" if domain else "all.safetensors")
-
-
-@dataclass
-class Side:
-    table: Table
-    #: Rows of one entity match.
-    entities: np.ndarray
-
-    def rows(self, kept: np.ndarray) -> "Side":
-        return Side(Table(self.table.columns, [self.table.rows[at] for at in kept]), self.entities[kept])
-
-    def columns(self, kept: list[int]) -> "Side":
-        rows = [[row[at] for at in kept] for row in self.table.rows]
-        return Side(Table([self.table.columns[at] for at in kept], rows), self.entities)
-
-    def __add__(self, other: "Side") -> "Side":
-        table = Table(self.table.columns, self.table.rows + other.table.rows)
-        return Side(table, np.concatenate([self.entities, other.entities]))
+    """Among the rankers from bench.training, the one that saw nothing of a set's family."""
+    family = family_of(name)
+    return folder.resolve() / f"{'without_' + family if family in TRAINING_SETS else 'all'}.safetensors"
 
 
 @dataclass
 class Scenario:
-    domain: str
+    family: str
+    weight: float
     left: Side
     right: Side | None
-    #: Whether few of its rows have a match.
-    thin: bool = False
 
 
-def scenarios() -> Iterator[Scenario]:
-    for name, sets in TRAINING_SETS.items():
-        whole = [with_entities(load(name)) for name in sets]
-        for seed in range(_FOR_EACH_DOMAIN[name]):
-            yield Scenario(name, *_reshape(random.Random(f"{name}{seed}"), *whole[seed % len(whole)]))
-    for seed in range(_GENERATED):
-        yield Scenario("generated", *_generated(seed))
-    for seed in range(_CATALOGUES):
-        left, right, *entities = catalogues(seed, 700)
-        yield Scenario("generated", *map(Side, (left, right), entities))
-    yield from (Scenario("generated", *_master_list(seed)) for seed in range(_MASTER_LISTS))
-    yield from _thin_scenarios()
+@cache
+def recipes() -> dict[str, Callable[[], Scenario]]:
+    """What makes each scenario, by its name."""
+    makers: dict[str, tuple[Callable[[int], Scenario], int]] = {
+        name: (partial(_real, family, name), count)
+        for family, sets in TRAINING_SETS.items()
+        for name, count in sets.items()
+    }
+    makers |= {
+        "everyday": (_everyday, _EVERYDAY),
+        "invented": (partial(_invented, _generated), _INVENTED),
+        "survey": (partial(_invented, survey), _SURVEYS),
+        "catalogue": (partial(_invented, _catalogue), _CATALOGUES),
+        "master_list": (partial(_invented, _master_list), _MASTER_LISTS),
+    }
+    return {
+        f"{name}_{seed}": partial(make, seed)
+        for name, (make, count) in makers.items()
+        for seed in range(count)
+    }
 
 
-def _thin_scenarios() -> Iterator[Scenario]:
-    """As most real tables are. Some have no look-alikes, so that a rare close pair is not always one."""
-    rng = random.Random(0)
+@cache
+def _whole(name: str) -> tuple[Side, Side | None]:
+    return with_entities(load(name))
 
-    def thin(domain: str, left: Side, right: Side | None) -> Iterator[Scenario]:
-        if right and left.table.columns == right.table.columns and rng.random() < 0.3:
-            left, right = left + right, None
-        if len(left.entities) > 20:
-            yield Scenario(domain, *thinned(rng, 10 ** rng.uniform(-2.2, -0.6), left, right), thin=True)
 
-    for name, sets in TRAINING_SETS.items():
-        whole = [with_entities(load(name)) for name in sets]
-        for number in range(_FOR_EACH_DOMAIN[name] // 2):
-            yield from thin(name, *_reshape(rng, *whole[number % len(whole)]))
-    seeds = count(_GENERATED)
-    for seed in islice(seeds, _THIN):
-        yield from thin("generated", *_generated(seed))
-    for seed in islice(seeds, _THIN_AND_CLEAN):
-        manner = {"damage": rng.uniform(0.1, 0.7), "look_alikes": rng.choice((0, 0, 0.02, 0.1))}
-        yield from thin("generated", *_generated(seed, **manner))
-    for seed in islice(seeds, _THIN_CATALOGUES):
-        left, right, *entities = catalogues(seed, 700)
-        yield from thin("generated", *map(Side, (left, right), entities))
+def _real(family: str, name: str, seed: int) -> Scenario:
+    rng = random.Random(f"{name}{seed}")
+    return Scenario(family, _REAL_WEIGHT, *_sometimes_thinned(rng, *_reshape(rng, *_whole(name))))
+
+
+def _invented(make: Callable[[int], tuple[Side, Side | None]], seed: int) -> Scenario:
+    rng = random.Random(seed)
+    return Scenario(GENERATED, _INVENTED_WEIGHT, *_sometimes_thinned(rng, *make(seed)))
+
+
+def _everyday(seed: int) -> Scenario:
+    job, rng = everyday_job(seed), random.Random(seed)
+    left, right = Side(job.left, job.left_entities), job.right and Side(job.right, job.right_entities)
+    if rng.random() < 0.45:
+        left, right = cluttered(rng, job.domain, left, right)
+    if right and rng.random() < (0.3 if job.domain in ("products", "works") else 0.1):
+        left, right = (merged(rng, left), right) if rng.random() < 0.6 else (left, merged(rng, right))
+    return Scenario(GENERATED, 1, left, right)
+
+
+def _sometimes_thinned(rng: random.Random, left: Side, right: Side | None) -> tuple[Side, Side | None]:
+    """In most real tables few rows have a match."""
+    if len(left.entities) < 100 or rng.random() > 0.3:
+        return left, right
+    if right and left.table.columns == right.table.columns and rng.random() < 0.3:
+        left, right = left + right, None
+    return thinned(rng, 10 ** rng.uniform(-1.8, -0.5), left, right)
+
+
+def _catalogue(seed: int) -> tuple[Side, Side]:
+    left, right, *entities = catalogues(seed, 700)
+    return Side(left, entities[0]), Side(right, entities[1])
 
 
 def with_entities(dataset: Dataset) -> tuple[Side, Side | None]:
@@ -185,7 +182,7 @@ def _shrink(rng: random.Random, left: Side, right: Side | None) -> tuple[Side, S
     return cut(left, most), right and cut(right, rng.choice((most, _MOST_RIGHT, _MOST_RIGHT)))
 
 
-def _generated(seed: int, **manner: float) -> tuple[Side, Side | None]:
+def _generated(seed: int) -> tuple[Side, Side | None]:
     rng = random.Random(seed)
     shape = rng.choice(
         ("one to one",) * 5 + ("many to one",) * 2 + ("one to many", "many to many", *["single"] * 3)
@@ -206,7 +203,7 @@ def _generated(seed: int, **manner: float) -> tuple[Side, Side | None]:
     entities = (
         int(rows / (sum(per_entity) if shape == "single" else max(per_entity[0], per_entity[1] / 4))) + 3
     )
-    tables = generate(seed, entities, copies, **manner)
+    tables = generate(seed, entities, copies, look_alikes=rng.choice((1, 1, 0.1)))
     left, right = Side(tables[0], tables[2]), Side(tables[1], tables[3])
     return (left + right, None) if shape == "single" else (left, right)
 

@@ -1,0 +1,1 @@
+"""The training of the shipped ranker: `python -m bench.training`."""

@@ -1,0 +1,227 @@
+"""Trains the networks that score a pair by itself, and then the one that sets it beside its rivals."""
+
+from collections import defaultdict
+from typing import NamedTuple
+
+import numpy as np
+import torch
+
+from bench.training.examples import WIDTH, Example
+from bench.training.optimisation import LossWeights, descend, new_network, ranking_loss
+from pgentity_engine.matching.fitting.field_statistics import DEPTH, QUERIES, with_statistics
+from pgentity_engine.matching.scoring.features import (
+    COLUMN_FEATURES,
+    CONTEXT_FEATURES,
+    COSINE,
+    FIELD,
+    LEVEL,
+    RECORD_FEATURES,
+    RIVALS,
+)
+from pgentity_engine.matching.scoring.network import Ranker, context_logits, forward, logistic, pair_logits
+from pgentity_engine.matching.scoring.pair_scorer import Scored
+from pgentity_engine.matching.scoring.prior import NO_PRIOR
+from pgentity_engine.matching.scoring.rivals import Rivals, each_alone
+
+_FIELD_UNITS, _SAID, _PAIR_UNITS, _CONTEXT_UNITS = 48, 24, (64, 32), (48, 24)
+_PAIR_LOSS, _CONTEXT_LOSS = LossWeights(ordering=0.7, caution=0.1), LossWeights(ordering=0.5, caution=0.05)
+_EXAMPLES_A_STEP, _ROWS_AN_EXAMPLE, _CONTEXT_BATCH, _CONTEXT_ROWS = 24, 6, 256, 250_000
+# The shares of training that are done with no statistics of matches, and with each query by itself.
+_UNFITTED, _ALONE = 0.25, 0.15
+# The share of jobs whose logits are shifted, as a new kind of table shifts them, so that the prior learns to tell.
+_ASTRAY = 0.45
+# Rows that have a match, or seem to, are drawn this much more often than the rest, and weighed back.
+_TELLING = 4
+
+
+def new_ranker() -> Ranker:
+    random = np.random.default_rng(0)
+    return Ranker(
+        new_network(random, len(COLUMN_FEATURES), _FIELD_UNITS),
+        new_network(random, len(FIELD), _FIELD_UNITS, _SAID),
+        new_network(random, len(RECORD_FEATURES) + 2 * _SAID, *_PAIR_UNITS, 1),
+        new_network(random, len(CONTEXT_FEATURES), *_CONTEXT_UNITS, 1),
+    )
+
+
+def _tensor(array: np.ndarray) -> torch.Tensor:
+    return torch.from_numpy(array).float()
+
+
+def _logits(
+    ranker: Ranker,
+    records: np.ndarray,
+    fields: np.ndarray,
+    levels: np.ndarray,
+    columns: np.ndarray,
+    first: np.ndarray,
+) -> torch.Tensor:
+    """`columns` are those of some examples, end to end, and `first` is where each row's example starts."""
+    cells = levels + len(LEVEL) * (first[:, None] + np.arange(len(levels))[:, None, None])
+    table = forward(ranker.column, _tensor(columns).flatten(0, 1))
+    biases = torch.nn.functional.embedding(torch.from_numpy(cells), table)
+    return pair_logits(
+        ranker, _tensor(records), _tensor(fields), biases, _tensor(levels != LEVEL.empty), torch
+    )
+
+
+def _example_logits(
+    ranker: Ranker, example: Example, columns: np.ndarray, rows: int | None = None, width: int = WIDTH
+) -> np.ndarray:
+    ranker, logits = Ranker(*([*map(torch.from_numpy, network)] for network in ranker)), []
+    for start in range(0, len(example.records[:rows]), 128):
+        part = np.s_[start : min(start + 128, rows or 1 << 30), :width]
+        records = example.records[part]
+        first = np.zeros(len(records), np.int64)
+        logits.append(
+            _logits(ranker, records, example.fields[:, *part], example.levels[:, *part], columns, first)
+        )
+    return np.where(example.candidates[:rows, :width] >= 0, torch.cat(logits).numpy(), -np.inf)
+
+
+class Fitted(NamedTuple):
+    """An example after a round of the product's EM."""
+
+    example: Example
+    columns: np.ndarray
+
+
+def refitted(ranker: Ranker, fitted: Fitted) -> Fitted:
+    example = fitted.example
+    logits = _example_logits(ranker, example, fitted.columns, QUERIES, DEPTH)
+    levels = example.levels[:, :QUERIES, :DEPTH][:, np.isfinite(logits)]
+    cosines = example.records[:QUERIES, :DEPTH, COSINE].astype(np.float32) * np.isfinite(logits)
+    return Fitted(example, with_statistics(example.columns, levels, logits, cosines))
+
+
+def _chances(examples: list[Example]) -> np.ndarray:
+    """A small scenario is drawn less often, as it would be learned by heart."""
+    sizes = np.array([example.weight * min(len(example.records), 400) ** 0.4 for example in examples])
+    return sizes / sizes.sum()
+
+
+def _row_chances(example: Example) -> np.ndarray:
+    looks = example.records[:, :2, COSINE].max(axis=1).astype(np.float32)
+    chances = 1 + (_TELLING - 1) * (example.matches.any(axis=1) | (looks >= np.quantile(looks, 0.9)))
+    return chances / chances.sum()
+
+
+def _emphasis(example: Example) -> float:
+    """Where few rows match, each of them counts for more in an F1."""
+    return float(np.clip(example.matches.any(axis=1).mean() / 0.5, 0.08, 1) ** -0.6)
+
+
+def train_pairs(start: Ranker, fitted: list[Fitted], steps: int, rate: float, seed: int) -> Ranker:
+    random, examples = np.random.default_rng(seed), [each.example for each in fitted]
+    draws = random.choice(len(fitted), (steps, _EXAMPLES_A_STEP), p=_chances(examples))
+    chances = [*map(_row_chances, examples)]
+    ends = [np.cumsum(each) for each in chances]
+    weights = [_emphasis(example) / each / len(each) for example, each in zip(examples, chances, strict=True)]
+
+    def loss(ranker: Ranker, step: int) -> torch.Tensor:
+        # Examples of about one width go through the networks together.
+        groups = defaultdict(list)
+        for number in draws[step]:
+            rows = np.searchsorted(ends[number], random.random(_ROWS_AN_EXAMPLE) * ends[number][-1])
+            columns = examples[number].columns if random.random() < _UNFITTED else fitted[number].columns
+            groups[np.searchsorted([2, 5, 8], len(columns))].append(
+                (examples[number], rows, columns, weights[number][rows])
+            )
+        logits, *rest, weight = map(
+            torch.cat, zip(*(_group(ranker, group) for group in groups.values()), strict=True)
+        )
+        return (ranking_loss(_PAIR_LOSS, logits, *rest) * weight).mean()
+
+    return descend(start, loss, steps, rate)
+
+
+def _group(
+    ranker: Ranker, group: list[tuple[Example, np.ndarray, np.ndarray, np.ndarray]]
+) -> list[torch.Tensor]:
+    """The logits of some examples' rows, their cosines, which match, which are pairs, and the rows' weights."""
+    width, size = max(len(columns) for _, _, columns, _ in group), _ROWS_AN_EXAMPLE
+    fields = np.zeros((width, size * len(group), WIDTH, len(FIELD)), np.float16)
+    levels = np.zeros(fields.shape[:-1], np.uint8)
+    table = np.zeros((width * len(group), len(LEVEL), len(COLUMN_FEATURES)), np.float32)
+    for nth, (example, rows, columns, _) in enumerate(group):
+        part = np.s_[: len(columns), nth * size : (nth + 1) * size]
+        fields[part], levels[part] = example.fields[:, rows], example.levels[:, rows]
+        table[nth * width :][: len(columns)] = columns
+    parts = (
+        (each.records[rows], each.matches[rows], each.candidates[rows] >= 0, weights)
+        for each, rows, _, weights in group
+    )
+    records, matches, paired, weights = map(np.concatenate, zip(*parts, strict=True))
+    logits = _logits(ranker, records, fields, levels, table, np.repeat(np.arange(len(group)) * width, size))
+    return [
+        logits,
+        _tensor(records[..., COSINE]),
+        torch.from_numpy(matches),
+        torch.from_numpy(paired),
+        _tensor(weights),
+    ]
+
+
+def _context_features(ranker: Ranker, fitted: Fitted, alone: bool, random: np.random.Generator) -> np.ndarray:
+    example = fitted.example
+    logits = _example_logits(ranker, example, example.columns if alone else fitted.columns)
+    if random.random() < _ASTRAY:
+        noise = random.uniform(0, 1.5) * random.normal(size=logits.shape)
+        logits = (random.uniform(0.7, 1.15) * logits + random.normal(-0.7, 2) + noise).astype(np.float32)
+    best, second = np.argsort(-logits, axis=1, kind="stable")[:, :2].T
+    rows, cosines = (
+        np.arange(len(logits)),
+        example.records[..., COSINE].astype(np.float32) * (example.candidates >= 0),
+    )
+    similarities = example.similarities[rows, best].astype(np.float32)
+    similarities[rows, best] = np.where(
+        example.candidates[rows, second] < 0, cosines[rows, best], similarities[rows, second]
+    )
+    scored = Scored(
+        example.candidates, logits.clip(-30), cosines, similarities, np.full(len(rows), -1, np.int32)
+    )
+    if alone:
+        scored, rivals = each_alone(scored)
+    else:
+        (rivals := Rivals(example.right_rows, example.one_table)).add(scored)
+    features = np.zeros((*logits.shape, len(CONTEXT_FEATURES)), np.float32)
+    features[example.candidates >= 0] = rivals.features(scored, NO_PRIOR if alone else rivals.prior())
+    return features
+
+
+def train_context(start: Ranker, fitted: list[Fitted], steps: int, rate: float) -> Ranker:
+    random, parts = np.random.default_rng(0), []
+    for each, count in zip(
+        fitted, random.multinomial(_CONTEXT_ROWS, _chances([each.example for each in fitted])), strict=True
+    ):
+        example = each.example
+        alone = not example.one_table and (not example.is_whole or random.random() < _ALONE)
+        if not (alone or example.is_whole):
+            continue
+        features, paired = _context_features(start, each, alone, random), example.candidates >= 0
+        matter = 0.05 + np.maximum(
+            example.matches.any(axis=1),
+            (logistic(6 * features[..., RIVALS.logit]) * paired).max(axis=1) ** 0.5,
+        )
+        rows = random.choice(len(matter), count, p=matter / matter.sum())
+        weights = _emphasis(example) * matter.mean() / matter[rows]
+        parts.append(
+            (torch.from_numpy(features[rows]).half().numpy(), example.matches[rows], paired[rows], weights)
+        )
+    features, matches, paired, weights = (
+        torch.from_numpy(np.concatenate(part)) for part in zip(*parts, strict=True)
+    )
+
+    def loss(ranker: Ranker, step: int) -> torch.Tensor:
+        rows = torch.from_numpy(random.integers(len(features), size=_CONTEXT_BATCH))
+        given = features[rows].float()
+        losses = ranking_loss(
+            _CONTEXT_LOSS,
+            context_logits(ranker, given),
+            given[..., RIVALS.cosine],
+            matches[rows],
+            paired[rows],
+        )
+        return (losses * weights[rows]).mean()
+
+    return descend(start, loss, steps, rate)
