@@ -3,12 +3,15 @@
 from collections import defaultdict
 from itertools import combinations, product
 
+import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from invented import firms
 from pgentity_engine.clustering.keys import Keys
+from pgentity_engine.clustering.linkage import agglomerate
+from pgentity_engine.clustering.links import Links
 
 NODE = st.integers(0, 11)
 PAIRS = st.lists(
@@ -62,6 +65,19 @@ def best_scores(pairs, same):
     return scores
 
 
+def mean_vote(voters, cluster, pairs, same):
+    """The slow and obvious linkage, for rows that have no copies and places to spare."""
+    listed = {}
+    for left, right, score in sorted((pair for pair in pairs if pair[2] is not None), key=lambda p: p[2]):
+        listed[frozenset([("left", left), ("left" if same else "right", right)])] = score
+    votes = []
+    for row in voters:
+        possible = [frozenset([row, other]) for other in cluster if same or row[0] != other[0]]
+        scores = [listed[pair] for pair in possible if pair in listed]
+        votes.append(sum(scores) / max(len(scores), min(len(possible), 2), 1))
+    return sum(votes) / len(votes)
+
+
 @given(st.lists(st.lists(st.text("abé", max_size=5), max_size=40), max_size=8))
 def test_keys_are_numbered_as_a_dict_would(batches):
     keys, seen = Keys(), {}
@@ -82,12 +98,11 @@ def test_clusters_are_connected_complete_and_the_same_in_any_order(cluster):
             for _ in members:
                 reached |= {b for a in reached for b in members if scores[frozenset([a, b])] >= 0.5}
             assert reached == members
-        for one, other in combinations(groups(found).values(), 2):
-            between = [
-                scores[frozenset(pair)] for pair in product(one, other) if same or pair[0][0] != pair[1][0]
-            ]
-            expected = min(len(between), 4 * min(len(one), len(other)))
-            assert max(between, default=0) < 0.5 or sum(between) / expected < 0.25 + 1e-9
+        plain = [(left, right, score and min(score, 0.99)) for left, right, score in pairs]
+        for one, other in combinations(groups(cluster(plain, str(same))).values(), 2):
+            views = [(a, b) for a, b in ((one, other), (other, one)) if len(a) <= len(b)]
+            assert min(mean_vote(a, b, plain, same) for a, b in views) < 0.5
+        assert cluster(pairs, str(same)) == found
         assert cluster(rng.sample(pairs, len(pairs)) + pairs[:3], str(same)) == found
         assert cluster(pairs, f"{same}, previous => 'latest'") == found
 
@@ -130,6 +145,59 @@ def test_what_belongs_together_stays_together(cluster):
     assert sizes(cluster([(node, (node + n * n) % 41, 0.9) for node in range(41) for n in range(1, 11)])) == [
         41
     ]
+
+
+@pytest.mark.parametrize("between", [[(1, 2, 0.01)], [(8, 9, 0.51)]], ids=["listed", "filtered out"])
+def test_a_sparse_row_joins_only_one_of_two_people(cluster, between):
+    found = cluster([(1, 3, 0.9), (2, 3, 0.9), *between])
+    assert found["left", 1] == found["left", 3] != found["left", 2]
+
+
+def test_no_sparse_row_or_its_copies_join_two_people_of_any_size():
+    people = st.tuples(st.integers(1, 25), st.booleans())
+
+    @settings(max_examples=300)
+    @given(
+        people, people, st.integers(1, 15), st.booleans(), st.booleans(), st.randoms(use_true_random=False)
+    )
+    def check(first, second, copies, tied, filtered, rng):
+        nodes = rng.sample(range(70), 70)
+        one, other, sparse = nodes[: first[0]], nodes[25 : 25 + second[0]], nodes[50 : 50 + copies]
+        pairs = [*clique(one, 1 if first[1] else 0.97), *clique(other, 1 if second[1] else 0.97)]
+        pairs += [*clique(sparse, 1), (*nodes[-2:], 0.5)]
+        for person in (one, other):
+            score = 0.9 if tied else rng.uniform(0.5, 0.96)
+            pairs += [(*pair, score) for pair in product(person, sparse)]
+        pairs += [] if filtered else [(*pair, 0.01) for pair in product(one, other)]
+        labels = agglomerate(Links.of(*map(np.array, zip(*pairs, strict=True)), 0.5), 70, None, 0.5)
+        assert [len({*labels[rows]}) for rows in (one, other, sparse, one + other)] == [1, 1, 1, 2]
+        assert labels[sparse[0]] in labels[one + other]
+
+    check()
+
+
+@pytest.mark.parametrize("size", [30, 300, 1000])
+def test_clusters_much_larger_than_k_come_out_whole_and_apart(size):
+    rng = np.random.default_rng(size)
+    points = rng.normal(size=(size, 6))
+    distances = np.linalg.norm(points[:, None] - points, axis=2)
+    left, right = np.repeat(np.arange(size), 10), np.argsort(distances)[:, 1:11].ravel()
+    scores = 0.99 - 0.02 * distances[left, right]
+    # Two entities, with one confident mistake between them.
+    links = Links.of(
+        np.r_[left, left + size, 0], np.r_[right, right + size, size], np.r_[scores, scores, 0.9], 0.5
+    )
+    labels = agglomerate(links, 2 * size, None, 0.5)
+    assert [len({*part}) for part in (labels[:size], labels[size:], labels)] == [1, 1, 2]
+
+
+def test_a_few_low_pairs_do_not_break_a_cluster(cluster):
+    assert sizes(cluster([(a, b, 0.05 if b - a > 3 else 0.9) for a, b in combinations(range(6), 2)])) == [6]
+
+
+def test_copies_in_the_right_table_share_the_rows_that_list_any_of_them(cluster):
+    pairs = [(1, 1, 1), (1, 2, 1), (1, 3, 1), (2, 1, 0.8), (3, 2, 0.6), (4, 3, 0.1)]
+    assert sizes(cluster(pairs, "false")) == [1, 6]
 
 
 def test_ids_name_the_first_row_and_tell_the_sides_apart(cluster):

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from pgentity_engine.clustering.keys import Keys
-from pgentity_engine.clustering.linkage import Links, agglomerate, match
+from pgentity_engine.clustering.linkage import agglomerate, match
+from pgentity_engine.clustering.links import Links
 from pgentity_engine.clustering.naming import inherit, name_clusters
 from pgentity_engine.core.call import Call
 from pgentity_engine.protocol.errors import InputError

@@ -1,49 +1,47 @@
-"""Average linkage on the sparse graph that blocking leaves, and one-to-one matching.
+"""Agglomerative clustering of the sparse graph that blocking leaves, and one-to-one matching.
 
-Two clusters merge if some pair between them reaches `min_score` and the mean score between them reaches half
-of it, where a pair that is not listed counts as 0. Blocking lists only k pairs a row, so a large cluster can
-never show all of its pairs: the mean is over at most _PARTNERS pairs for each row of the smaller cluster.
+Two clusters are put to a vote of the smaller one's rows, and merge if the mean vote is likely. A row votes
+its mean score with the other cluster, so a sparse row that fits both has one vote, however many pairs it has.
+
+Blocking lists only k pairs a row. So a row with places to spare that lists nothing of the other cluster votes
+0, while one whose places are all taken by likely matches could not have listed it, and all but abstains.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
+from pgentity_engine.clustering.links import Links
 from pgentity_engine.core.compiled import kernel, step
 
-_PARTNERS = 4
-_SUPPORT = 0.5
-# Pairs below this hardly move a mean, and are most of the pairs.
-_NEGLIGIBLE = 0.01
+_LIKELY = 0.5
+# A row's mean is over at least this many of the other cluster's rows, so that one pair cannot carry it.
+_PARTNERS = 2
+# A row with this many likely matches, the default k, is full. So many that abstain weigh as one vote of 0.
+_FULL = 10
 _LEVELS = 20
 # A pass about halves the clusters that can merge, so this only bounds the cost of a contrived graph.
 _MOST_PASSES = 64
-
-
-class Links(NamedTuple):
-    """Each unordered pair of distinct nodes once, in order, with its best score."""
-
-    low: np.ndarray
-    high: np.ndarray
-    scores: np.ndarray
-
-    @classmethod
-    def of(cls, left: np.ndarray, right: np.ndarray, scores: np.ndarray, min_score: float) -> "Links":
-        kept = (scores >= min(min_score, _NEGLIGIBLE)) & (left != right)
-        left, right, scores = left[kept], right[kept], scores[kept]
-        codes = np.minimum(left, right).astype(np.int64) << 32 | np.maximum(left, right)
-        order = np.argsort(codes)
-        codes = codes[order]
-        starts = np.flatnonzero(np.diff(codes, prepend=-1))
-        codes = codes[starts]
-        best = np.maximum.reduceat(scores[order], starts)
-        return cls((codes >> 32).astype(np.int32), codes.astype(np.int32), best)
+# The mean of equal scores can fall short of them.
+_ROUNDING = 1e-12
+_SUM, _WEIGHT = range(2)
 
 
 class _Graph(NamedTuple):
     bounds: np.ndarray
     others: np.ndarray
     scores: np.ndarray
+    #: The table of each node, 0 or 1.
+    sides: np.ndarray
+    #: The weight of a node's vote against a cluster of which it lists nothing.
+    voices: np.ndarray
+
+
+class _Rules(NamedTuple):
+    min_score: float
+    same_table: bool
+    #: How much the missing pair of a chain of three rows counts against it.
+    open_end: float
 
 
 class _Clusters(NamedTuple):
@@ -54,12 +52,25 @@ class _Clusters(NamedTuple):
     following: np.ndarray
     #: The nodes from each table.
     sizes: np.ndarray
+    #: The sum of its nodes' voices.
+    voices: np.ndarray
     #: No neighbour was closer when the cluster last looked. One that grows closer looks for itself.
     closest: np.ndarray
-    #: Scratch: the sum and the best of the scores to each neighbouring cluster, and a list of those.
-    sums: np.ndarray
-    bests: np.ndarray
+
+
+class _Tally(NamedTuple):
+    """Scratch: a sum and a weight for some nodes or clusters, and a list of those that have any weight."""
+
+    cells: np.ndarray
     touched: np.ndarray
+    used: np.ndarray
+
+
+class _Tallies(NamedTuple):
+    #: One row's pairs by cluster, the pairs of smaller clusters by row, and the votes by cluster.
+    ours: _Tally
+    theirs: _Tally
+    votes: _Tally
 
 
 def agglomerate(links: Links, nodes: int, lefts: int | None, min_score: float) -> np.ndarray:
@@ -67,23 +78,37 @@ def agglomerate(links: Links, nodes: int, lefts: int | None, min_score: float) -
 
     The bar falls in steps, so that the closest clusters merge first with no priority queue.
     """
-    degrees = np.bincount(links.low, minlength=nodes) + np.bincount(links.high, minlength=nodes)
-    bounds = np.concatenate([[0], np.cumsum(degrees)])
-    graph = _Graph(bounds, np.empty(bounds[-1], np.int32), np.empty(bounds[-1]))
-    _fill(links, bounds[:-1].copy(), graph)
-    sizes = np.zeros((nodes, 2), np.int64)
-    sizes[:lefts, 0] = 1
-    sizes[:, 1] = 1 - sizes[:, 0]
-    own = np.arange(nodes, dtype=np.int32)
-    clusters = _Clusters(
-        own, own.copy(), sizes, np.ones(nodes), np.zeros(nodes), np.full(nodes, -1.0), own.copy()
+    links, firsts = links.without_copies(nodes, lefts)
+    likely = min(min_score, _LIKELY)
+    graph = _graph(links, nodes, lefts, likely)
+    # A table that holds only high scores does not say that a missing one is low.
+    rules = _Rules(float(min_score), lefts is None, min((1 - links.lowest) / (1 - likely), 1.0))
+    own, best = np.arange(nodes, dtype=np.int32), np.full(nodes, -1.0)
+    for ends in (links.low, links.high):
+        np.maximum.at(best, ends, links.scores)
+    sizes = np.eye(2, dtype=np.int32)[graph.sides]
+    clusters = _Clusters(own, own.copy(), sizes, graph.voices.copy(), best)
+    tallies = _Tallies(
+        *(_Tally(np.zeros((nodes, 2)), own.copy(), np.zeros(1, np.int64)) for _ in _Tallies._fields)
     )
-    for bar in np.linspace(1, _SUPPORT * min_score, _LEVELS):
+    for bar in np.linspace(1, likely, _LEVELS) - _ROUNDING:
         for _ in range(_MOST_PASSES):
             due = np.flatnonzero(clusters.closest >= bar)
-            if not _merge_pass(graph, clusters, due, bar, float(min_score), lefts is None):
+            if not _merge_pass(graph, clusters, tallies, rules, due, bar):
                 break
-    return clusters.labels
+    return clusters.labels[firsts]
+
+
+def _graph(links: Links, nodes: int, lefts: int | None, likely: float) -> _Graph:
+    def degrees(chosen: np.ndarray | slice) -> np.ndarray:
+        return np.bincount(links.low[chosen], None, nodes) + np.bincount(links.high[chosen], None, nodes)
+
+    bounds = np.concatenate([[0], np.cumsum(degrees(slice(None)))])
+    sides = (np.arange(nodes) >= (nodes if lefts is None else lefts)).astype(np.int8)
+    voices = np.where(degrees(links.scores >= likely) >= _FULL, 1 / _FULL, 1.0)
+    graph = _Graph(bounds, np.empty(bounds[-1], np.int32), np.empty(bounds[-1]), sides, voices)
+    _fill(links, bounds[:-1].copy(), graph)
+    return graph
 
 
 @kernel
@@ -96,9 +121,9 @@ def _fill(links: Links, ends: np.ndarray, graph: _Graph) -> None:
 
 @kernel
 def _merge_pass(
-    graph: _Graph, clusters: _Clusters, due: np.ndarray, bar: float, min_score: float, same: bool
+    graph: _Graph, clusters: _Clusters, tallies: _Tallies, rules: _Rules, due: np.ndarray, bar: float
 ) -> int:
-    """Each cluster that is due joins its closest neighbour, if that clears the bar. Reads each link twice."""
+    """Each cluster that is due joins its closest neighbour, if that clears the bar."""
     merges = 0
     for one in due:
         clusters.closest[one] = 0
@@ -106,7 +131,10 @@ def _merge_pass(
         # One that has merged in this pass waits for the next, or a chain would be read over and over.
         if clusters.closest[one] != 0:
             continue
-        other, linkage = _closest(graph, clusters, one, min_score, same)
+        _open_votes(graph, clusters, tallies.votes, rules.min_score, one)
+        if tallies.votes.used[0]:
+            _poll(graph, clusters, tallies, rules, one)
+        other, linkage = _winner(tallies.votes)
         clusters.closest[one] = linkage
         if linkage >= bar:
             _join(clusters, one, other)
@@ -115,38 +143,106 @@ def _merge_pass(
 
 
 @step
-def _closest(graph: _Graph, clusters: _Clusters, one: int, min_score: float, same: bool) -> tuple[int, float]:
-    found, node = 0, one
+def _open_votes(graph: _Graph, clusters: _Clusters, votes: _Tally, min_score: float, one: int) -> None:
+    """Opens a vote with each neighbour that has a pair of `min_score`, in which no row has voted yet."""
+    node = one
     while True:
         for at in range(graph.bounds[node], graph.bounds[node + 1]):
-            other = clusters.labels[graph.others[at]]
-            if other != one:
-                if clusters.bests[other] < 0:
-                    clusters.touched[found] = other
-                    found += 1
-                clusters.sums[other] += graph.scores[at]
-                clusters.bests[other] = max(clusters.bests[other], graph.scores[at])
+            if graph.scores[at] >= min_score:
+                other = clusters.labels[graph.others[at]]
+                if other != one and votes.cells[other, _WEIGHT] == 0:
+                    voters = one if _size(clusters, one) <= _size(clusters, other) else other
+                    _add(votes, other, 0.0, clusters.voices[voters])
         node = clusters.following[node]
         if node == one:
             break
-    chosen, highest, ours = -1, -1.0, clusters.sizes[one]
-    for other in clusters.touched[:found]:
-        theirs = clusters.sizes[other]
-        possible = ours[0] * theirs[0] if same else ours[0] * theirs[1] + ours[1] * theirs[0]
-        expected = min(possible, _PARTNERS * min(ours[0] + ours[1], theirs[0] + theirs[1]))
-        # Only exact copies score 1, and being a copy is transitive.
-        linkage = np.inf if clusters.bests[other] >= 1 else clusters.sums[other] / expected
-        if clusters.bests[other] >= min_score and linkage > highest:
-            chosen, highest = other, linkage
-        clusters.sums[other], clusters.bests[other] = 0, -1
+
+
+@step
+def _poll(graph: _Graph, clusters: _Clusters, tallies: _Tallies, rules: _Rules, one: int) -> None:
+    """Counts the votes of the rows that list a pair between the clusters. Each has a whole vote."""
+    ours, theirs, votes = tallies.ours, tallies.theirs, tallies.votes
+    node = one
+    while True:
+        for at in range(graph.bounds[node], graph.bounds[node + 1]):
+            other = clusters.labels[graph.others[at]]
+            if votes.cells[other, _WEIGHT] == 0:
+                continue
+            if _size(clusters, one) <= _size(clusters, other):
+                _add(ours, other, graph.scores[at], 1.0)
+            else:
+                _add(theirs, graph.others[at], graph.scores[at], 1.0)
+        for other in ours.touched[: _drain(ours)]:
+            _add(
+                votes,
+                other,
+                _vote(graph, clusters, rules, node, other, _take(ours, other)),
+                1 - graph.voices[node],
+            )
+        node = clusters.following[node]
+        if node == one:
+            break
+    for voter in theirs.touched[: _drain(theirs)]:
+        vote = _vote(graph, clusters, rules, voter, one, _take(theirs, voter))
+        _add(votes, clusters.labels[voter], vote, 1 - graph.voices[voter])
+
+
+@step
+def _vote(
+    graph: _Graph, clusters: _Clusters, rules: _Rules, node: int, on: int, listed: tuple[float, float]
+) -> float:
+    """A node's mean score with a cluster."""
+    total, pairs = listed
+    possible = clusters.sizes[on, 0 if rules.same_table else 1 - graph.sides[node]]
+    missing = max(min(possible, _PARTNERS) - pairs, 0.0)
+    if _size(clusters, on) + _size(clusters, clusters.labels[node]) == 3:
+        missing *= rules.open_end
+    return total / (pairs + missing)
+
+
+@step
+def _winner(votes: _Tally) -> tuple[int, float]:
+    chosen, highest = -1, -1.0
+    for other in votes.touched[: _drain(votes)]:
+        total, weight = _take(votes, other)
+        if total / weight > highest:
+            chosen, highest = other, total / weight
     return chosen, highest
+
+
+@step
+def _add(tally: _Tally, at: int, value: float, weight: float) -> None:
+    if tally.cells[at, _WEIGHT] == 0:
+        tally.touched[tally.used[0]] = at
+        tally.used[0] += 1
+    tally.cells[at, _SUM] += value
+    tally.cells[at, _WEIGHT] += weight
+
+
+@step
+def _drain(tally: _Tally) -> int:
+    """The number of cells in use, each of which must then be taken."""
+    used, tally.used[0] = tally.used[0], 0
+    return used
+
+
+@step
+def _take(tally: _Tally, at: int) -> tuple[float, float]:
+    taken = tally.cells[at, _SUM], tally.cells[at, _WEIGHT]
+    tally.cells[at, _SUM] = tally.cells[at, _WEIGHT] = 0
+    return taken
+
+
+@step
+def _size(clusters: _Clusters, one: int) -> int:
+    return clusters.sizes[one, 0] + clusters.sizes[one, 1]
 
 
 @step
 def _join(clusters: _Clusters, one: int, other: int) -> None:
     """Relabels the smaller, so that a node is relabelled log n times at most."""
     sizes, following = clusters.sizes, clusters.following
-    if sizes[one, 0] + sizes[one, 1] > sizes[other, 0] + sizes[other, 1]:
+    if _size(clusters, one) > _size(clusters, other):
         one, other = other, one
     node = one
     while clusters.labels[node] == one:
@@ -155,6 +251,7 @@ def _join(clusters: _Clusters, one: int, other: int) -> None:
     following[one], following[other] = following[other], following[one]
     sizes[other, 0] += sizes[one, 0]
     sizes[other, 1] += sizes[one, 1]
+    clusters.voices[other] += clusters.voices[one]
     clusters.closest[one], clusters.closest[other] = -1, 1
 
 
