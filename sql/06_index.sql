@@ -12,12 +12,22 @@ CREATE TABLE pgentity.stored_delta (
 );
 
 CREATE FUNCTION create_block_index(
+  name text, source regclass, columns text[] DEFAULT NULL, key text DEFAULT NULL, examples regclass DEFAULT NULL,
+  options jsonb DEFAULT '{}')
+RETURNS jsonb LANGUAGE sql VOLATILE
+RETURN pgentity.write('create_block_index', jsonb_build_object(
+  'name', name, 'source', source::oid, 'columns', columns, 'key', key, 'examples', examples::oid,
+  'options', options))::jsonb;
+COMMENT ON FUNCTION create_block_index IS
+  'Indexes a table that the caller owns for block_lookup, and returns a summary. The index is always current.';
+
+CREATE FUNCTION pgentity.create_block_index_0_1(
   name text, source regclass, columns text[] DEFAULT NULL, key text DEFAULT NULL, examples regclass DEFAULT NULL)
 RETURNS jsonb LANGUAGE sql VOLATILE
 RETURN pgentity.write('create_block_index', jsonb_build_object(
   'name', name, 'source', source::oid, 'columns', columns, 'key', key, 'examples', examples::oid))::jsonb;
-COMMENT ON FUNCTION create_block_index IS
-  'Indexes a table that the caller owns for block_lookup, and returns a summary. The index is always current.';
+COMMENT ON FUNCTION pgentity.create_block_index_0_1 IS
+  'create_block_index before it took options. Views that were made with version 0.1.0 hold on to it.';
 
 CREATE FUNCTION refresh_block_index(name text) RETURNS jsonb LANGUAGE sql VOLATILE
 RETURN pgentity.write('refresh_block_index', jsonb_build_object('name', name))::jsonb;

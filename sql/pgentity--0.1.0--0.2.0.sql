@@ -591,6 +591,62 @@ WHEN TAG IN ('ALTER TABLE', 'ALTER FOREIGN TABLE', 'CREATE FOREIGN TABLE') EXECU
 
 ALTER EVENT TRIGGER pgentity_follow_ddl ENABLE ALWAYS;
 
+-- Columns and evidence
+
+CREATE FUNCTION describe_columns(
+  left_table regclass, right_table regclass DEFAULT NULL,
+  columns text[] DEFAULT NULL, right_columns text[] DEFAULT NULL,
+  key text DEFAULT NULL, right_key text DEFAULT NULL,
+  partition_by text[] DEFAULT NULL, right_partition_by text[] DEFAULT NULL, options jsonb DEFAULT '{}')
+RETURNS TABLE (side text, column_name text, kind text, counterpart text, placeholders text[], weight float8)
+LANGUAGE sql STABLE ROWS 10
+BEGIN ATOMIC
+  SELECT p.columns[1], p.columns[2], p.columns[3], p.columns[4],
+         ARRAY(SELECT jsonb_array_elements_text(p.columns[5]::jsonb)), p.columns[6]::float8
+  FROM pgentity.read('describe_columns', jsonb_build_object(
+    'left_table', left_table::oid, 'right_table', right_table::oid,
+    'columns', columns, 'right_columns', right_columns, 'key', key, 'right_key', right_key,
+    'partition_by', partition_by, 'right_partition_by', right_partition_by, 'options', options)) p;
+END;
+COMMENT ON FUNCTION describe_columns IS
+  'What matching makes of each column: its kind, its counterpart, the values that mean unknown, and its weight.';
+
+CREATE FUNCTION explain_pairs(
+  pairs regclass, left_table regclass DEFAULT NULL, right_table regclass DEFAULT NULL,
+  columns text[] DEFAULT NULL, right_columns text[] DEFAULT NULL,
+  key text DEFAULT NULL, right_key text DEFAULT NULL,
+  partition_by text[] DEFAULT NULL, right_partition_by text[] DEFAULT NULL,
+  options jsonb DEFAULT '{}', labels regclass DEFAULT NULL)
+RETURNS TABLE (left_id text, right_id text, term text, left_value text, right_value text, evidence float8)
+LANGUAGE sql STABLE
+BEGIN ATOMIC
+  SELECT unnest(p.columns[1]::text[]), unnest(p.columns[2]::text[]), unnest(p.columns[3]::text[]),
+         unnest(p.columns[4]::text[]), unnest(p.columns[5]::text[]), unnest(p.columns[6]::float8[])
+  FROM pgentity.read('explain_pairs', jsonb_build_object(
+    'pairs', pairs::oid, 'left_table', left_table::oid, 'right_table', right_table::oid,
+    'columns', columns, 'right_columns', right_columns, 'key', key, 'right_key', right_key,
+    'partition_by', partition_by, 'right_partition_by', right_partition_by,
+    'options', options, 'labels', labels::oid)) p;
+END;
+COMMENT ON FUNCTION explain_pairs IS
+  'The terms of evidence for each pair in a table of pairs. In bits, they add up to the log odds of its score.';
+
+-- A view may hold on to the old function, and beside the new one it would make calls ambiguous.
+ALTER FUNCTION create_block_index(text, regclass, text[], text, regclass) RENAME TO create_block_index_0_1;
+ALTER FUNCTION create_block_index_0_1 SET SCHEMA pgentity;
+COMMENT ON FUNCTION pgentity.create_block_index_0_1 IS
+  'create_block_index before it took options. Views that were made with version 0.1.0 hold on to it.';
+
+CREATE FUNCTION create_block_index(
+  name text, source regclass, columns text[] DEFAULT NULL, key text DEFAULT NULL, examples regclass DEFAULT NULL,
+  options jsonb DEFAULT '{}')
+RETURNS jsonb LANGUAGE sql VOLATILE
+RETURN pgentity.write('create_block_index', jsonb_build_object(
+  'name', name, 'source', source::oid, 'columns', columns, 'key', key, 'examples', examples::oid,
+  'options', options))::jsonb;
+COMMENT ON FUNCTION create_block_index IS
+  'Indexes a table that the caller owns for block_lookup, and returns a summary. The index is always current.';
+
 -- The models move. Those that DROP OWNED left with no guard do not.
 
 LOCK TABLE pgentity.model, pgentity.choice, pgentity.chunk, pgentity.index_delta;

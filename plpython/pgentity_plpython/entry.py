@@ -21,7 +21,7 @@ _MODULES = {
     "matching.blocking": ("block_tables", "dedupe_table"),
     "matching.candidates": ("block_into", "dedupe_into"),
     "matching.evaluation": ("evaluate_blocking", "suggest_k"),
-    "matching.explanation": ("explain_pair",),
+    "matching.explanation": ("describe_columns", "explain_pairs", "explain_pair"),
     "matching.clustering": ("cluster_pairs",),
     "matching.report": ("report",),
     "index.building": ("create_block_index", "refresh_block_index"),

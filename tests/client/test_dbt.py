@@ -387,6 +387,13 @@ def test_each_target_keeps_a_block_index_of_its_own(project, db):
     assert db.value(learned, "vendors_marts")
 
 
+def test_an_index_takes_options(project, db):
+    arguments = "{name: kinds, source: public.suppliers, options: {kinds: {town: ignore}}}"
+    project.dbt("run-operation", "pgentity.create_block_index", "--args", arguments)
+    options = db.value("SELECT summary -> 'options' FROM pgentity.models WHERE name = 'kinds'")
+    assert options == {"kinds": {"town": "ignore"}}
+
+
 def test_it_installs_from_a_git_url_and_trains_as_an_operation(project):
     repository = project.folder.parents[1]
     git = ["git", "-C", repository, "-c", "user.name=Test", "-c", "user.email=test@example.org"]

@@ -82,12 +82,43 @@ def test_the_page_shows_what_sql_says(db, show):
         assert page.evaluate("document.documentElement.scrollWidth") <= width
 
 
+def test_each_example_has_a_chart_of_evidence_that_adds_up_to_its_score(db, show):
+    load_firms(db, 60)
+    db.execute("SELECT block_into('pairs', 'a', 'b', 3)")
+    page = show("pairs")
+    examples = page.locator("#likely article, #borderline article").all()
+    assert len(examples) == 12
+    for example in examples:
+        keys = example.locator("thead th").all_inner_texts()[1:]
+        score = db.value("SELECT score FROM pairs WHERE (left_id, right_id) = (%s::int, %s::int)", *keys)
+        *terms, total = (float(bits.get_attribute("value")) for bits in example.locator("data").all())
+        assert sum(terms) == pytest.approx(total) and 1 / (1 + 2**-total) == pytest.approx(score, abs=1e-4)
+        assert f"score {score:.3f}" in example.locator(".total").inner_text()
+    assert "other arguments" not in page.content()
+    db.execute("UPDATE pairs SET score = 0.5 WHERE rank = 1")
+    assert "other arguments" in show("pairs").content()
+
+
+def test_pairs_whose_scores_cannot_be_repeated_have_no_chart(db, report, output):
+    load_firms(db, 20)
+    db.table("verdicts", "left_id int, right_id int, is_match bool", [(1, 1, True)])
+    db.execute(
+        """SELECT block_into('cosines', 'a', 'b', method => 'lexical');
+           SELECT block_into('judged', 'a', 'b', labels => 'verdicts'); DELETE FROM a WHERE id = 1"""
+    )
+    for pairs in ("cosines", "judged"):
+        done = report(pairs)
+        assert (done.returncode, "no chart of evidence" in done.stderr) == (0, True)
+        assert 'class="evidence"' not in output.read_text() and "<th>town</th>" in output.read_text()
+
+
 def test_the_users_text_stays_text(db, show):
     column = '"<b>{0}</b>"'
     db.table('"<i>t"', f"id text, {column} text", [(f"<u>{n}", f"{MARKUP} {n}") for n in range(2)])
     db.execute("""SELECT dedupe_into('"<s>p"', '"<i>t"')""")
     page = show('"<s>p"')
-    assert page.locator("img, i, u, s, table b").count() == 0
+    assert page.locator("img, i, u, s, table b, article b").count() == 0
+    assert "<b>{0}</b>" in page.locator("#borderline .evidence").inner_text()
     assert page.locator("h1").inner_text() == "public.<s>p"
     assert sorted(page.locator("#borderline td").all_inner_texts()) == [f"{MARKUP} 0", f"{MARKUP} 1"]
     assert sorted(page.locator("#borderline mark").all_inner_texts()) == ["0", "1"]

@@ -193,6 +193,19 @@ def test_the_workflow_runs_from_k_to_clusters(session):
     assert session.execute(select(clusters.c.id, clusters.c.cluster_id)).all() == [(0, "0"), (1, "0")]
 
 
+def test_columns_are_described_and_pairs_explained(session):
+    described = session.execute(select(pg.describe_columns(Invoice, Supplier))).all()
+    assert ("right", "town", "town") in [(row.side, row.column_name, row.counterpart) for row in described]
+    assert all(isinstance(row.placeholders, list) for row in described)
+    assert set(session.scalars(select(pg.describe_columns(Supplier).c.side))) == {"left"}
+    session.scalar(select(pg.block_into("best", Invoice, Supplier, 1)))
+    typed, noted = pg.explain_pairs("best", Invoice, Supplier), pg.explain_pairs("best")
+    rows = session.execute(select(typed).where(typed.c.left_id == 7)).all()
+    assert {row.right_id for row in rows} == {uuid.UUID(int=7)}
+    evidence = session.scalars(select(noted.c.evidence).where(noted.c.left_id == "7")).all()
+    assert evidence == [row.evidence for row in rows]
+
+
 def test_embed_gives_the_vector_that_embed_table_writes(session):
     session.scalar(
         select(pg.train_embedder("e", [Supplier, Invoice], method="sif", options={"dimensions": 16}))

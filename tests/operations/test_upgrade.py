@@ -113,6 +113,21 @@ def test_what_a_release_had_missed_is_mended(upgraded):
     assert db.rows("SELECT FROM pgentity.stored_model WHERE name = 'orphaned'") == []
 
 
+def test_a_table_that_a_release_kept_is_explained(upgraded):
+    db, pairs = upgraded.db, upgraded.workload["table"]("pairs")
+    explained = db.value("SELECT count(DISTINCT (left_id, right_id)) FROM explain_pairs(%s)", pairs)
+    assert explained == db.value(f"SELECT count(*) FROM {pairs}") > 0
+
+
+def test_a_view_that_makes_an_index_still_does(upgraded):
+    db, calls = upgraded.db, upgraded.workload["CALLS"]
+    (number,) = (number for number, call in enumerate(calls) if call.function == "create_block_index")
+    with db.connection.transaction(force_rollback=True):
+        before = db.value("SELECT count(*) FROM pgentity.models")
+        db.execute(f"TABLE call_{number}")
+        assert db.value("SELECT count(*) FROM pgentity.models") == before + 1
+
+
 def test_a_dump_of_a_release_restores(upgraded):
     server = upgraded.db.server
     restored = Database.create(server, extension=False)

@@ -17,9 +17,13 @@ FUNCTIONS = {
     "max_k": (1, "block_tables dedupe_table block_into dedupe_into block_lookup compare_neighbours"),
     "max_columns": (
         1,
-        "block_tables dedupe_into suggest_k explain_pair create_block_index train_embedder embed_table",
+        "block_tables dedupe_into suggest_k explain_pair create_block_index train_embedder embed_table"
+        " describe_columns explain_pairs",
     ),
-    "max_pairs": (100, "block_tables dedupe_table block_into dedupe_into suggest_k cluster_pairs"),
+    "max_pairs": (
+        100,
+        "block_tables dedupe_table block_into dedupe_into suggest_k cluster_pairs explain_pairs",
+    ),
     "max_text_length": (
         20,
         "block_lookup link_entities link_table train_linker evaluate_linker embed_mentions",

@@ -208,13 +208,18 @@ def test_records_and_options_as_json(firms, value):
 
 
 @given(
-    st.dictionaries(st.sampled_from(["left_table", "right_table", "key", "columns", "method"]), JSON) | JSON
+    st.dictionaries(
+        st.sampled_from(["left_table", "right_table", "key", "columns", "method", "k", "options", "labels"]),
+        JSON,
+    )
+    | JSON
 )
 def test_the_comment_on_a_kept_table(firms, noted):
     comment = sql.Literal(f"Kept by pgentity's block_into. {json.dumps(noted)}")
     firms.execute(sql.SQL("COMMENT ON TABLE pairs IS {}").format(comment))
     survives(firms, "SELECT cluster_pairs('pairs', true)")
     survives(firms, "SELECT evaluate_blocking('pairs', 'pairs', false)")
+    survives(firms, "SELECT explain_pairs('pairs', 'a', 'b')")
 
 
 @pytest.mark.parametrize("encoding", ["UTF8", "LATIN1"])

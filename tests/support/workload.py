@@ -91,6 +91,8 @@ CALLS = [
     Call("dedupe_into({new_table}, {a}, 2)", _NEW),
     Call("evaluate_blocking({pairs}, {gold}, false, {a}, {b})", uses_engine=False),
     Call("suggest_k({a}, {b})"),
+    Call("describe_columns({a}, {b})"),
+    Call("explain_pairs({gold}, {a}, {b})"),
     Call("explain_pair({a}, {b}, '1', '1')"),
     Call("cluster_pairs({pairs}, false)"),
     Call("create_block_index({new_model}, {b}, examples => {a})", _TRAINED, for_owner=True),

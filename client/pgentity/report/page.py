@@ -6,7 +6,7 @@ from html import escape
 from importlib.resources import files
 from typing import Any
 
-from pgentity.report import charts
+from pgentity.report import charts, evidence
 from pgentity_engine import __version__
 from pgentity_engine.core.text import fold
 
@@ -150,7 +150,14 @@ def _clusters(facts: Facts) -> str:
 
 
 def _examples(facts: Facts) -> str:
-    sections = ["<p>In the examples, a <mark>marked</mark> word is one that the other row lacks.</p>"]
+    legend = "In the examples, a <mark>marked</mark> word is one that the other row lacks."
+    if any(example.get("terms") for examples in facts["examples"].values() for example in examples):
+        legend += (
+            ' The bars are evidence <span class="key for">for</span> and'
+            ' <span class="key against">against</span> a match, in bits, and add up to the score.'
+            " Each bit doubles the odds, and the line is even odds."
+        )
+    sections = [f"<p>{legend}</p>"]
     for group, examples in facts["examples"].items():
         title, note = (text.format(facts["min_score"]) for text in _GROUPS[group])
         cards = "".join(_example(facts, example) for example in examples) or "<p>There are none.</p>"
@@ -175,9 +182,10 @@ def _example(facts: Facts, example: Facts) -> str:
         if one or other:
             cells = f'<td dir="auto">{_marked(one, right)}</td><td dir="auto">{_marked(other, left)}</td>'
             rows.append(f"<tr><th>{_column_name(entry)}</th>{cells}</tr>")
+    chart = evidence.chart(example["terms"], score) if example.get("terms") else ""
     return (
-        f"<table><caption>{caption}</caption><thead><tr><th>key</th>{keys}</tr></thead>"
-        f"<tbody>{''.join(rows)}</tbody></table>"
+        f"<article><table><caption>{caption}</caption><thead><tr><th>key</th>{keys}</tr></thead>"
+        f"<tbody>{''.join(rows)}</tbody></table>{chart}</article>"
     )
 
 

@@ -102,6 +102,29 @@ def suggest_k(
     return rows(call("suggest_k", target_recall=target_recall, **given), shapes.Suggestion)
 
 
+def describe_columns(
+    left_table: Source, right_table: Source | None = None, **arguments: Unpack[shapes.Describing]
+) -> FromClause[shapes.Descriptions]:
+    """Each column's kind, counterpart, placeholders and weight."""
+    given = _two_tables(left_table, left_table if right_table is None else right_table, arguments)
+    return rows(call("describe_columns", **given), shapes.Descriptions)
+
+
+def explain_pairs(
+    pairs: Source,
+    left_table: Source | None = None,
+    right_table: Source | None = None,
+    **arguments: Unpack[shapes.Explaining],
+) -> FromClause[shapes.Terms]:
+    """The terms of evidence that add up to each pair's score. The tables, if given, type the ids."""
+    if left_table is None:
+        return rows(call("explain_pairs", pairs=pairs, right_table=right_table, **arguments), shapes.Terms)
+    given = _two_tables(left_table, left_table if right_table is None else right_table, arguments)
+    keys = {"left_id": given["key"], "right_id": given["right_key"]}
+    function = call("explain_pairs", pairs=pairs, **given | {"right_table": right_table})
+    return rows(function, shapes.Terms, keys)
+
+
 def explain_pair(
     left_table: Source,
     right_table: Source,
@@ -267,10 +290,11 @@ def create_block_index(
     columns: Names | None = None,
     key: Names | None = None,
     examples: Source | None = None,
+    options: Mapping[str, Any] | None = None,
 ) -> Function[dict[str, Any]]:
     """Indexes a table for block_lookup, and gives a summary."""
     reading = {"columns": columns, "key": key_of(source, key), "examples": examples}
-    return call("create_block_index", JSONB(), name=name, source=source, **reading)
+    return call("create_block_index", JSONB(), name=name, source=source, options=options, **reading)
 
 
 def train_embedder(

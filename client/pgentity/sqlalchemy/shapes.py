@@ -51,6 +51,24 @@ class Suggestion(TypedColumns):
     pair_count: Column[Count]
 
 
+class Descriptions(TypedColumns):
+    side: Column[str]
+    column_name: Column[str]
+    kind: Column[str]
+    counterpart: Column[str]
+    placeholders: Column[Sequence[str]]
+    weight: Column[float]
+
+
+class Terms(TypedColumns):
+    left_id: Column[Id]
+    right_id: Column[Id]
+    term: Column[str]
+    left_value: Column[str]
+    right_value: Column[str]
+    evidence: Column[float]
+
+
 class Evidence(TypedColumns):
     left_column: Column[str]
     right_column: Column[str]
@@ -158,6 +176,14 @@ class TwoTables(OneTable, total=False):
     right_columns: Names | None
     right_key: Names | None
     right_partition_by: Names | None
+
+
+class Describing(TwoTables, total=False):
+    options: Mapping[str, Any] | None
+
+
+class Explaining(Describing, total=False):
+    labels: Source | None
 
 
 class Method(TypedDict, total=False):

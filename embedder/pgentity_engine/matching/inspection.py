@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from pgentity_engine.matching.rows import listed_pairs
 from pgentity_engine.matching.scoring.comparison import MISSING, Comparer
 from pgentity_engine.matching.task import Task
 from pgentity_engine.protocol.estimates import expected_match
-from pgentity_engine.protocol.requests import ColumnExplanation, MatchRequest, RankTally
+from pgentity_engine.protocol.requests import ColumnDescription, ColumnExplanation, MatchRequest, RankTally
 from pgentity_engine.protocol.wire import SEPARATOR
 
 _NEGLIGIBLE = 0.001
@@ -51,6 +51,46 @@ def _auto_probabilities(call: Call[MatchRequest]) -> tuple[Callable[[Pairs], np.
         return np.where(codes[places] == wanted, scores[places], 0)
 
     return look_up, float(scores.sum())
+
+
+def describe(call: Call[MatchRequest]) -> list[ColumnDescription]:
+    """Provisional: every column is text."""
+    task = Task(call)
+    return [
+        ColumnDescription(
+            side=cast(Any, rows.side),
+            column_name=name,
+            kind="text",
+            counterpart=name if name in other.columns and not task.self_join else None,
+            placeholders=[],
+            weight=1.0,
+        )
+        for rows, other in ((task.left, task.right), (task.right, task.left))[: 2 - task.self_join]
+        for name in rows.columns
+    ]
+
+
+def explain_pairs(call: Call[MatchRequest]) -> None:
+    """Provisional: a column counts by whether it is equal, and the prior makes up the score."""
+    task, scores, terms = Task(call), dict[Any, Any](), list[tuple[Any, ...]]()
+    listed = listed_pairs(task.left, task.right, "pairs")
+    for found in find_pairs(task):
+        scores.update(
+            zip(zip(found.left.tolist(), found.right.tolist(), strict=True), found.score, strict=True)
+        )
+    texts = [call.input.strings(f"{side.side}.record") for side in (task.left, task.right)]
+    for left, right in zip(*listed, strict=True):
+        score = max(scores.get((left, right), scores.get((right, left), 0) * task.self_join), 1e-9)
+        if score == 1:
+            terms.append((left, right, "(exact copy)", None, None, np.inf))
+            continue
+        rest, values = np.log2(score / (1 - score)), (texts[0][left], texts[1][right])
+        for name, one, other in zip(task.left.columns, *(v.split(SEPARATOR) for v in values), strict=False):
+            terms.append((left, right, name, one or None, other or None, 6.0 if one == other else -2.0))
+            rest -= terms[-1][-1]
+        terms.append((left, right, "(prior)", None, None, rest))
+    lefts, rights, *others = zip(*terms, strict=True)
+    call.return_rows(task.left.keys[np.array(lefts)], task.right.keys[np.array(rights)], *others)
 
 
 def explain(call: Call[MatchRequest]) -> list[ColumnExplanation]:

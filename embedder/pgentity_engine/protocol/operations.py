@@ -12,6 +12,11 @@ else:
 BLOCK: Operation[requests.MatchRequest, None] = Operation("block")
 TALLY_RANKS: Operation[requests.MatchRequest, requests.RankTally] = Operation("tally_ranks")
 EXPLAIN: Operation[requests.MatchRequest, list[requests.ColumnExplanation]] = Operation("explain")
+#: Takes the pairs as `pairs.left_id` and `pairs.right_id`, and returns the rows of the SQL function.
+EXPLAIN_PAIRS: Operation[requests.MatchRequest, None] = Operation("explain_pairs")
+DESCRIBE_COLUMNS: Operation[requests.MatchRequest, list[requests.ColumnDescription]] = Operation(
+    "describe_columns"
+)
 CLUSTER: Operation[requests.ClusterRequest, requests.ClusterSummary] = Operation("cluster")
 BUILD_INDEX: Operation[requests.BuildIndexRequest, requests.IndexSummary] = Operation("build_index")
 PROPOSE_ROWS: Operation[requests.LookupRequest, None] = Operation("propose_rows")

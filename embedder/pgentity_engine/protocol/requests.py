@@ -4,7 +4,7 @@ Rows go beside a request, in a spool. Backends import this only to check types.
 """
 
 from collections.abc import Mapping
-from typing import Any, Generic, NotRequired, TypedDict, TypeVar
+from typing import Any, Generic, Literal, NotRequired, TypedDict, TypeVar
 
 Request = TypeVar("Request", bound=Mapping[str, object])
 Summary = TypeVar("Summary")
@@ -64,6 +64,18 @@ class ColumnExplanation(TypedDict, total=False):
     right_weight: float
 
 
+class ColumnDescription(TypedDict):
+    #: One table has only a left side.
+    side: Literal["left", "right"]
+    column_name: str
+    kind: str
+    #: The column of the other table with which it is compared.
+    counterpart: str | None
+    #: The values that are read as unknown.
+    placeholders: list[str]
+    weight: float
+
+
 class BuildIndexRequest(MatchRequest):
     #: Whether the left rows are the user's examples of queries.
     examples: bool
@@ -82,6 +94,9 @@ class LookupRequest(MatchRequest):
     delta: str | None
     #: Whether the index was made with examples.
     examples: bool
+    #: The options of create_block_index, and the columns that it indexed.
+    index_options: Options
+    index_columns: list[str]
     #: How many times deeper than usual the search goes.
     scale: int
 

@@ -47,6 +47,8 @@ def _add(operation: Operation[Request, Summary], function: Callable[[Call[Reques
 _add(operations.BLOCK, pgentity_engine.ray.matching.block)
 _add(operations.TALLY_RANKS, pgentity_engine.matching.inspection.tally_ranks)
 _add(operations.EXPLAIN, pgentity_engine.matching.inspection.explain)
+_add(operations.EXPLAIN_PAIRS, pgentity_engine.matching.inspection.explain_pairs)
+_add(operations.DESCRIBE_COLUMNS, pgentity_engine.matching.inspection.describe)
 _add(operations.CLUSTER, pgentity_engine.clustering.cluster)
 _add(operations.BUILD_INDEX, pgentity_engine.matching.index.operations.build)
 _add(operations.PROPOSE_ROWS, pgentity_engine.matching.index.operations.propose)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from pgentity_engine.protocol import operations
 from pgentity_engine.protocol.errors import Error
+from pgentity_engine.protocol.option_checks import options_object, require_known
 from pgentity_engine.protocol.wire import to_json
 from pgentity_plpython.index import queries
 from pgentity_plpython.index.change_log import ChangeLog
@@ -28,6 +29,7 @@ _DELTA_SHARE = 0.1
 _OUTGROWN = 2
 _PIECE_KEYS = 5000
 _SLOW_TO_SCAN = 10_000
+_OPTIONS = ("kinds",)
 
 
 def create_block_index(
@@ -37,7 +39,9 @@ def create_block_index(
     columns: list[str] | None,
     key: str | None,
     examples: str | None,
+    options: Any = None,
 ) -> Iterator[list[str]]:
+    require_known(options := options_object(options), _OPTIONS)
     table = Table(session, source, "source")
     store.claim(session, name, KIND)
     _refuse_takeover(name, table)
@@ -49,6 +53,7 @@ def create_block_index(
         "columns": names_of(indexed.columns),
         "named": columns is not None,
         "examples": examples is not None,
+        "options": options,
     }
     log = ChangeLog(session, name)
     following = Following(indexed, log)
@@ -119,7 +124,7 @@ def _build(
         "methods": [],
         "min_score": None,
         "index": None,
-        "options": {},
+        "options": about.get("options", {}),
         "left": side,
         "right": side,
         "examples": bool(examples),

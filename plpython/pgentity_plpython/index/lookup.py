@@ -99,6 +99,8 @@ class _Search:
             "index": index.base.digest,
             "delta": self._delta.digest if self._delta else None,
             "examples": index.summary["examples"],
+            "index_options": index.summary.get("options", {}),
+            "index_columns": index.summary["columns"],
             "scale": 1,
             "k": k,
             "methods": ["auto"],

@@ -71,7 +71,7 @@ def _block(
     request["unordered"], request["min_score"] = unordered, min_score
     for name, given in (("rule_pairs", rule_pairs), ("labels", labels)):
         if given is not None:
-            _copy_pairs(as_table(session, given, name), spool, name)
+            copy_pairs(as_table(session, given, name), spool, name)
     small = spool.size() < _QUICK_BYTES and sides["left"].rows * k < _QUICK_PAIRS
     few = sum(side.rows for side in sides.values()) < _QUICK_VECTORS
     small = small and not methods.trains and (few or not methods.is_dense)
@@ -91,7 +91,7 @@ def prepare_match(
     return request
 
 
-def _copy_pairs(table: Table, spool: Spool, argument: str) -> None:
+def copy_pairs(table: Table, spool: Spool, argument: str) -> None:
     fields = table.as_keys("left_id", "right_id")
     if argument == "labels":
         column = table.column("is_match")

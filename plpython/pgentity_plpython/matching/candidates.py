@@ -5,7 +5,7 @@ from __future__ import annotations
 from pgentity_engine.protocol.option_checks import options_object
 from pgentity_plpython import models
 from pgentity_plpython.matching import blocking
-from pgentity_plpython.matching.sides import READING, setting_of
+from pgentity_plpython.matching.sides import setting_of
 from pgentity_plpython.tables import Table, as_table
 from pgentity_plpython.tables.rendering import key_part_sql
 from pgentity_plpython.tables.target import Target, batch_sql, marked
@@ -27,36 +27,50 @@ FROM pg_catalog.pg_attribute WHERE attrelid = $1::pg_catalog.oid AND attnum > 0 
 """
 # Keys of these types are parsed once, with their batch.
 _WHOLE = ("smallint", "integer", "bigint")
+_TABLES = ("rule_pairs", "labels")
+#: The type of each noted argument that is read again.
+_NOTED: dict[str, type] = {
+    **dict.fromkeys(("left_table", "right_table", "labels", "method", "key", "right_key"), str),
+    **dict.fromkeys(("columns", "right_columns", "partition_by", "right_partition_by"), list),
+    "k": int,
+    "options": dict,
+}
 
 
 def block_into(session: Session, target: str | None, **arguments: Any) -> Iterator[list[str]]:
     left, right = (as_table(session, arguments.pop(name), name) for name in ("left_table", "right_table"))
-    right_key = setting_of(arguments, "right_key")
-    index = options_object(arguments["options"]).get("index")
-    if arguments["right_key"] is None and isinstance(index, str):
-        right_key = ", ".join(models.find(session, index, "block_index").summary["key"])
-    keys = left.key(arguments["key"]), right.key(right_key, "right_key")
+    about = _about(session, left, right, arguments)
+    if isinstance(index := about["options"].get("index"), str):
+        # The index settles these, and may be gone by the time that they are wanted.
+        summary = models.find(session, index, "block_index").summary
+        about = {"right_key": ", ".join(summary["key"]), "right_columns": summary["columns"]} | about
+        about["options"] = summary.get("options", {}) | about["options"]
+    keys = left.key(arguments["key"]), right.key(setting_of(about, "right_key"), "right_key")
     kept = Candidates(session, target, left=(left, keys[0]), right=(right, keys[1]))
-    pairs = blocking.block_tables(session, left, right, **arguments)
-    yield [str(kept.fill(pairs, _about(left, right, arguments)))]
+    yield [str(kept.fill(blocking.block_tables(session, left, right, **arguments), about))]
 
 
 def dedupe_into(session: Session, target: str | None, **arguments: Any) -> Iterator[list[str]]:
     table = as_table(session, arguments.pop("source"), "source")
-    side = table, table.key(arguments["key"])
+    side, about = (table, table.key(arguments["key"])), _about(session, table, table, arguments)
     kept = Candidates(session, target, left=side, right=side)
-    pairs = blocking.dedupe_table(session, table, **arguments)
-    yield [str(kept.fill(pairs, _about(table, table, arguments)))]
+    yield [str(kept.fill(blocking.dedupe_table(session, table, **arguments), about))]
 
 
-def _about(left: Table, right: Table, arguments: dict[str, Any]) -> dict[str, Any]:
-    given = {name: arguments[name] for name in ("method", *READING) if arguments.get(name) is not None}
-    return {"left_table": left.quoted, "right_table": right.quoted, **given}
+def _about(session: Session, left: Table, right: Table, arguments: dict[str, Any]) -> dict[str, Any]:
+    """Tables go by name, which outlasts a dump."""
+    about = {"left_table": left.quoted, "right_table": right.quoted}
+    for name, value in arguments.items():
+        if value is not None:
+            about[name] = as_table(session, value, name).quoted if name in _TABLES else value
+    return about | {"options": options_object(arguments["options"])}
 
 
 def origin(pairs: Table) -> dict[str, Any]:
-    """The names of the tables that a kept table came from, and how they were read. Empty for any other."""
-    return marked(pairs, Candidates.maker)
+    """The arguments that made a kept table. Empty for any other. Version 0.1.0 noted fewer of them."""
+    # Its owner can write anything in a comment.
+    noted = marked(pairs, Candidates.maker)
+    return {name: value for name, value in noted.items() if type(value) is _NOTED.get(name)}
 
 
 class KeptTable:

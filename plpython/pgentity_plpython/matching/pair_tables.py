@@ -78,15 +78,21 @@ class PairTable(Table):
         """The tables that the pairs are between: as given, or else as block_into noted, if still readable."""
         if left is None and right is None:
             noted = origin(self)
-            found = [self.session.query(_FIND, noted.get(side)) for side in ("left_table", "right_table")]
-            if not all(found):
+            left, right = (
+                readable_table(self.session, noted.get(f"{side}_table")) for side in ("left", "right")
+            )
+            if left is None or right is None:
                 return None
-            left, right = (rows[0]["oid"] for rows in found)
         one = Table(self.session, left, "left_table")
         other = Table(self.session, left if right is None and same_table else right, "right_table")
         if same_table and one.oid != other.oid:
             raise InputError(f'same_table is true, but the pairs are between "{one.name}" and "{other.name}"')
         return one, other
+
+
+def readable_table(session: Session, name: str | None) -> str | None:
+    """The OID of a table that was noted by its quoted name, if it is still there for the caller to read."""
+    return next((str(row["oid"]) for row in session.query(_FIND, name)), None)
 
 
 def require_same_table(value: bool | None) -> bool:

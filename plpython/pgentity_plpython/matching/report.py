@@ -5,17 +5,18 @@ from __future__ import annotations
 import json
 from itertools import accumulate, zip_longest
 
-from pgentity_engine.protocol.errors import InputError
+from pgentity_engine.protocol.errors import Error, InputError
 from pgentity_engine.protocol.estimates import estimated_recalls, expected_match
 from pgentity_engine.protocol.methods import is_scored
 from pgentity_engine.protocol.wire import SEPARATOR, to_json
 from pgentity_plpython.matching.candidates import origin
 from pgentity_plpython.matching.clustering import cluster
 from pgentity_plpython.matching.evaluation import recalls
-from pgentity_plpython.matching.explanation import explain
+from pgentity_plpython.matching.explanation import Repeat
 from pgentity_plpython.matching.pair_tables import PairTable
 from pgentity_plpython.matching.sides import READING, two_sides
 from pgentity_plpython.tables import names_of
+from pgentity_plpython.tables.target import batch_sql
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -25,9 +26,14 @@ if TYPE_CHECKING:
     from pgentity_engine.protocol.requests import ColumnExplanation
     from pgentity_plpython.matching.sides import Side
     from pgentity_plpython.session import Session
+    from pgentity_plpython.tables import Table
 
 _BINS = 20
 _EXAMPLES = 6
+_TERMS = {
+    **dict.fromkeys(("l", "r", "term", "left_value", "right_value"), "pg_catalog.text"),
+    "evidence": "pg_catalog.float8",
+}
 _NO_GOLD = "SELECT NULL::pg_catalog.text AS l, NULL::pg_catalog.text AS r WHERE false"
 
 # A hash of the keys gives a fair sample that is the same each time.
@@ -114,10 +120,10 @@ def report(
         facts["by_k"] = [row for row in rows if row[0] > 0]
     if sources:
         reading = {name: given.get(name) or noted.get(name) for name in READING}
-        sides = two_sides(session, *sources, reading)
-        facts["columns"] = _fill_in(
-            session, sides, [example for group in facts["examples"].values() for example in group]
-        )
+        examples = [example for group in facts["examples"].values() for example in group]
+        _fill_in(session, two_sides(session, *sources, reading), examples)
+        if whole := [example for example in examples if example["left"] and example["right"]]:
+            facts["columns"] = _explain(session, sources, reading, noted, whole)
     yield [json.dumps(facts)]
 
 
@@ -136,10 +142,8 @@ def _summary(pairs: PairTable, gold: PairTable | None, same: bool, min_score: fl
     return json.loads(pairs.session.on_tables(sql, str(min_score))[0]["summary"])
 
 
-def _fill_in(
-    session: Session, sides: dict[str, Side], examples: list[dict[str, Any]]
-) -> list[ColumnExplanation]:
-    """Gives each example the values of its rows, where they still exist, and returns the columns' weights."""
+def _fill_in(session: Session, sides: dict[str, Side], examples: list[dict[str, Any]]) -> None:
+    """Gives each example the values of its rows, where they still exist."""
     for name, end in (("left", "l"), ("right", "r")):
         side = sides.get(name, sides["left"])
         key, names = side.table.key_sql(side.key), names_of(side.columns)
@@ -151,5 +155,28 @@ def _fill_in(
         found = {row["key"]: dict(zip(names, row["record"].split(SEPARATOR), strict=True)) for row in rows}
         for example in examples:
             example[name] = found.get(example[end])
-    whole = next((example for example in examples if example["left"] and example["right"]), None)
-    return explain(session, sides, whole["l"], whole["r"]) if whole else []
+
+
+def _explain(
+    session: Session,
+    sources: tuple[Table, Table],
+    reading: dict[str, Any],
+    noted: dict[str, Any],
+    examples: list[dict[str, Any]],
+) -> list[ColumnExplanation]:
+    """Gives each example its terms of evidence, if the job can be repeated. Returns the columns' weights."""
+    pairs: dict[tuple[str, str], list[tuple[str, float]]] = {(one["l"], one["r"]): [] for one in examples}
+    try:
+        repeat = Repeat(session, sources, reading, noted)
+        for batch in repeat.terms_of([[{"l": left, "r": right} for left, right in pairs]]):
+            for row in session.query(batch_sql(_TERMS), *batch):
+                pairs[row["l"], row["r"]].append((row["term"], row["evidence"]))
+    except Error as error:
+        # Bad input, such as labels of rows that have gone, or a missing privilege.
+        if not error.sqlstate.startswith(("22", "42")):
+            raise
+        session.notice(f"the examples have no chart of evidence, as {error}")
+        repeat = Repeat(session, sources, reading)
+    for example in examples:
+        example["terms"] = pairs[example["l"], example["r"]]
+    return repeat.columns_of(*next(iter(pairs)))
