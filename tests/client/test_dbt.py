@@ -388,7 +388,8 @@ def test_each_target_keeps_a_block_index_of_its_own(project, db):
 
 
 def test_an_index_takes_options(project, db):
-    arguments = "{name: kinds, source: public.suppliers, options: {kinds: {town: ignore}}}"
+    project.run("vendors")
+    arguments = "{name: kinds, source: marts.vendors, options: {kinds: {town: ignore}}}"
     project.dbt("run-operation", "pgentity.create_block_index", "--args", arguments)
     options = db.value("SELECT summary -> 'options' FROM pgentity.models WHERE name = 'kinds'")
     assert options == {"kinds": {"town": "ignore"}}
