@@ -3,7 +3,7 @@
     python -m bench.matching.decisions [SET ...] [--rankers RANKERS] [--mistakes N] [--curve FILE]
 
 The answer is the pairs that score 0.5 or more for two tables, and the pairs within clusters for one.
-RANKERS is a folder from bench.training, with which each set is scored by weights that saw nothing of its family.
+RANKERS is a folder from bench.training. Each set is then scored by weights that never saw its family.
 """
 
 import argparse

@@ -9,11 +9,11 @@ import torch
 
 from bench.matching.direct import task_of
 from bench.training.scenarios import Scenario
+from pgentity_engine.core.compiled import kernel
 from pgentity_engine.core.job import Job
 from pgentity_engine.matching.fitting.fit import fit
 from pgentity_engine.matching.retrieval.candidates import retrieve
 from pgentity_engine.matching.retrieval.postings import cosine, mark, unmark
-from pgentity_engine.core.compiled import kernel
 from pgentity_engine.matching.retrieval.tfidf import Vectors
 from pgentity_engine.matching.scoring.features import COSINE, FIELD, SURPLUS
 from pgentity_engine.matching.task import Task

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.sparse import coo_matrix
 from scipy.sparse.csgraph import connected_components
 
-from bench.datasets import Dataset, Table, family_of, load
+from bench.datasets import Dataset, family_of, load
 from bench.training.clutter import cluttered, merged
 from bench.training.everyday import everyday_job
 from bench.training.generated import catalogues, generate

@@ -28,7 +28,7 @@ _PAIR_LOSS, _CONTEXT_LOSS = LossWeights(ordering=0.7, caution=0.1), LossWeights(
 _EXAMPLES_A_STEP, _ROWS_AN_EXAMPLE, _CONTEXT_BATCH, _CONTEXT_ROWS = 24, 6, 256, 250_000
 # The shares of training that are done with no statistics of matches, and with each query by itself.
 _UNFITTED, _ALONE = 0.25, 0.15
-# The share of jobs whose logits are shifted, as a new kind of table shifts them, so that the prior learns to tell.
+# The share of jobs whose logits are shifted, as by a new kind of table, so that the prior learns to tell.
 _ASTRAY = 0.45
 # Rows that have a match, or seem to, are drawn this much more often than the rest, and weighed back.
 _TELLING = 4
@@ -138,7 +138,7 @@ def train_pairs(start: Ranker, fitted: list[Fitted], steps: int, rate: float, se
 def _group(
     ranker: Ranker, group: list[tuple[Example, np.ndarray, np.ndarray, np.ndarray]]
 ) -> list[torch.Tensor]:
-    """The logits of some examples' rows, their cosines, which match, which are pairs, and the rows' weights."""
+    """The logits of some examples' rows, their cosines, which match, which are pairs, and their weights."""
     width, size = max(len(columns) for _, _, columns, _ in group), _ROWS_AN_EXAMPLE
     fields = np.zeros((width, size * len(group), WIDTH, len(FIELD)), np.float16)
     levels = np.zeros(fields.shape[:-1], np.uint8)

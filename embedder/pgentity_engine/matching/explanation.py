@@ -39,7 +39,7 @@ def weigh_fields(matcher: Matcher, values: Values) -> FieldEvidence:
     weights, places = np.zeros((len(pairs), len(columns))), np.arange(len(columns))
     for direction in (1, -1):
         # A value that only one row has means nothing before the rows have something in common.
-        order = np.argsort((compared.levels.T <= LEVEL.one_sided) * len(places) + direction * places, axis=1)
+        order = np.argsort((LEVEL.one_sided >= compared.levels.T) * len(places) + direction * places, axis=1)
         shown = [
             np.tile(~np.isin(range(part.shape[1]), columns[:, side]), (len(pairs), 1))
             for side, part in enumerate(values)

@@ -2,34 +2,34 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from typing import cast
+from typing import Literal, cast
 
 import numpy as np
 
 from pgentity_engine.core.call import Call
+from pgentity_engine.core.literals import DECIMALS
+from pgentity_engine.matching import shards
 from pgentity_engine.matching.columns.schema import Schema, detect_schema
 from pgentity_engine.matching.explanation import Job, log_odds, repeat_job, weigh_fields, without_rivals
 from pgentity_engine.matching.fitting.fit import fit
-from pgentity_engine.core.literals import DECIMALS
-from pgentity_engine.matching import shards
 from pgentity_engine.matching.frozen import QUERY, ROW
 from pgentity_engine.matching.matcher import Matcher
-from pgentity_engine.matching.retrieval.text_index import ColumnWeights
-from pgentity_engine.matching.scoring.comparison import Compared
-from pgentity_engine.protocol.methods import is_scored
 from pgentity_engine.matching.operations import find_pairs
 from pgentity_engine.matching.pairs import Pairs
+from pgentity_engine.matching.retrieval.text_index import ColumnWeights
 from pgentity_engine.matching.rows import Rows, listed_pairs
+from pgentity_engine.matching.scoring.comparison import Compared
 from pgentity_engine.matching.scoring.features import FIELD, LEVEL
 from pgentity_engine.matching.scoring.fields import UNPAIRED
 from pgentity_engine.matching.task import Task
 from pgentity_engine.protocol.estimates import expected_match
+from pgentity_engine.protocol.methods import is_scored
 from pgentity_engine.protocol.requests import ColumnDescription, ColumnExplanation, MatchRequest, RankTally
 from pgentity_engine.protocol.wire import SEPARATOR
 
 _NEGLIGIBLE = 0.001
 _PAIRS_AT_ONCE = 2000
-_SIDES = ("left", "right")
+_SIDES: tuple[Literal["left", "right"], ...] = ("left", "right")
 _BIT = np.log(2)
 
 

@@ -121,8 +121,9 @@ def parse_match_options(methods: list[str], given: dict[str, Any]) -> MatchOptio
             method, {name: given[name] for name in part(Recipe) if name not in others}
         )
     sharding = parse_options(Sharding, part(Sharding))
-    search, columns = (parse_options(declared, part(declared)) for declared in (SearchOptions, ColumnOptions))
-    return MatchOptions(sharding.distribute, sharding.shards, search, recipes, columns.kinds)
+    search = parse_options(SearchOptions, part(SearchOptions))
+    kinds = parse_options(ColumnOptions, part(ColumnOptions)).kinds
+    return MatchOptions(sharding.distribute, sharding.shards, search, recipes, kinds)
 
 
 def parse_recipe(method: str, given: dict[str, Any]) -> Recipe:

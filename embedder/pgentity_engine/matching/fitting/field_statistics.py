@@ -60,7 +60,7 @@ def describe_fields(index: LexicalIndex, columns: np.ndarray, ranker: Ranker) ->
 
 
 def _profile(words: Words) -> np.ndarray:
-    """For each column: how often it is filled, its share of distinct values, their entropy and their words."""
+    """For each column: how often it is filled, its share of distinct values, their entropy and length."""
     some = np.s_[:: words.records // _PROFILED + 1]
     wholes, lengths = (
         part.reshape(-1, words.columns)[some].T for part in (words.wholes, np.diff(words.values))

@@ -10,9 +10,9 @@ from pgentity_engine.core.call import Call
 from pgentity_engine.core.job import Job
 from pgentity_engine.core.stored import Stored
 from pgentity_engine.matching.direct import direct_call
+from pgentity_engine.matching.frozen import QUERY, words_of
 from pgentity_engine.matching.index.building import fit_for_index, fit_on_records
 from pgentity_engine.matching.index.migration import migrated
-from pgentity_engine.matching.frozen import QUERY, words_of
 from pgentity_engine.matching.index.scoring import look_up
 from pgentity_engine.matching.index.segments import Effort, Lent, OpenIndex, write_index
 from pgentity_engine.matching.matcher import FORMAT, Matcher, read_matcher
@@ -28,6 +28,7 @@ from pgentity_engine.protocol.requests import (
     LookupRequest,
     ScoreRequest,
     ScoreSummary,
+    TableDescription,
 )
 
 # The postings that a look-up may read. More would add little recall to its time.
@@ -55,10 +56,16 @@ def build(call: Call[BuildIndexRequest]) -> IndexSummary:
 
 def _open(call: Call[Any], digest: str) -> OpenIndex:
     def opener(stored: Stored, job: Job) -> OpenIndex:
-        matcher = migrated(stored, call.request["left"], job) if stored.format == 1 else read_matcher(stored)
+        matcher = migrated(stored, _indexed(call), job) if stored.format == 1 else read_matcher(stored)
         return OpenIndex(stored, _in_double_precision(matcher))
 
     return call.model(digest, opener)
+
+
+def _indexed(call: Call[Any]) -> TableDescription:
+    """The queries' own columns may have other names."""
+    about = call.request["left"]
+    return TableDescription(columns=call.request.get("index_columns", about["columns"]), named=about["named"])
 
 
 def _in_double_precision(matcher: Matcher) -> Matcher:
@@ -149,8 +156,8 @@ def _matcher(call: Call[ScoreRequest]) -> Matcher:
         return index.matcher
     known = index.by_visible_rows
     if (digest := sha256(visible).digest()) not in known:
-        rows, options = call.input.strings("visible"), request.get("index_options", {})
-        fitted = _in_double_precision(fit_on_records(rows, request["left"], options, call.job))
+        rows, options = call.input.strings("visible"), request["index_options"]
+        fitted = _in_double_precision(fit_on_records(rows, _indexed(call), options, call.job))
         # Examples are not kept, so the weights that they gave the columns stand.
         known[digest] = (
             replace(fitted, column_weights=index.matcher.column_weights) if request["examples"] else fitted

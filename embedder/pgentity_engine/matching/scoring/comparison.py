@@ -45,7 +45,7 @@ class Compared(NamedTuple):
     #: For each field and pair, the FIELD features and the LEVEL.
     fields: np.ndarray
     levels: np.ndarray
-    #: For each pair, how much of each left column and then of each right one the other record has, or MISSING.
+    #: For each pair, how much of each left and then of each right column the other record has, or MISSING.
     coverage: np.ndarray
 
     @property
@@ -69,7 +69,8 @@ class Comparer:
         self._scales = Scales(
             index.terms.max_idf,
             index.terms.counts,
-            *(weights.astype(np.float32) for weights in index.column_weights),
+            index.column_weights.left.astype(np.float32),
+            index.column_weights.right.astype(np.float32),
             float(np.log(frequencies.rows)),
             one_table,
             nickname_pairs() if fields.personal.any() else np.empty(0, np.uint64),

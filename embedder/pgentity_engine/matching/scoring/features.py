@@ -82,6 +82,6 @@ RIVALS = _layout("""cosine logit top_similarity
 #: second. Then, around a pair's own logit, how many rows have their best candidate there, and how many more
 #: than have their second best. Where most rows have one match, second bests show what look-alikes reach.
 SHARES = _layout("matched sure twice surely_twice best_above best_to_second best_to_second_above valley")
-#: `clear` are the left rows whose best cosine stands clear: their share, and what the pair network makes of them.
+#: `clear` are the left rows whose best cosine stands clear: their share, and how they score.
 PRIOR_FEATURES = [*_each("left right", SHARES), "clear", "clear_matched", "clear_logit", "known", "one_table"]
 CONTEXT_FEATURES = [*RIVALS._fields, *PRIOR_FEATURES]

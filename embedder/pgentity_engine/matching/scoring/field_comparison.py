@@ -1,4 +1,4 @@
-"""Compares the two values of each field: whether they agree, are unknown or contradict, and how rare that is."""
+"""Compares the two values of each field: whether they agree or contradict, and how rare that is."""
 
 from typing import NamedTuple
 
@@ -41,21 +41,21 @@ class Scales(NamedTuple):
 class _Coverage(NamedTuple):
     """How far the words of one value are found in the other record."""
 
-    words: float
-    exact_share: float
-    share: float
-    shared_weight: float
-    rarest_shared: float
-    shared_code: float
-    missing: float
-    heaviest_missing: float
-    established: float
-    worst_word: float
-    first_word: float
-    last_word: float
-    shared_numbers: float
-    missing_numbers: float
-    missing_letters: float
+    words: np.float32
+    exact_share: np.float32
+    share: np.float32
+    shared_weight: np.float32
+    rarest_shared: np.float32
+    shared_code: np.float32
+    missing: np.float32
+    heaviest_missing: np.float32
+    established: np.float32
+    worst_word: np.float32
+    first_word: np.float32
+    last_word: np.float32
+    shared_numbers: np.float32
+    missing_numbers: np.float32
+    missing_letters: np.float32
 
 
 @step
@@ -310,7 +310,7 @@ def compare_field(
 
 
 @step
-def count_once(fields: Fields, features: np.ndarray, levels: np.ndarray, pair: int) -> float:
+def count_once(fields: Fields, features: np.ndarray, levels: np.ndarray, pair: int) -> np.float32:
     """Takes from each equal field what a rarer one that agrees has said already. Returns the sum left."""
     total = np.float32(0)
     for field in range(len(levels)):

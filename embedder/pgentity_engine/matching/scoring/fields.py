@@ -1,6 +1,5 @@
 """Fields, which are pairs of a left and a right column, and what agreement on each is worth by chance."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -99,7 +98,7 @@ def _salted(wholes: np.ndarray, columns: np.ndarray) -> np.ndarray:
     return (wholes ^ columns.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)) | np.uint64(1)
 
 
-def residual_information(words: Words, columns: Sequence[int]) -> np.ndarray:
+def residual_information(words: Words, columns: np.ndarray) -> np.ndarray:
     """Rows that share a street share a town, so the town adds nothing. Duplicates share both too, and so a
     pair of rows counts only as far as its other columns differ."""
     residual = np.full((len(columns), len(columns)), _INDEPENDENT, np.float32)
@@ -121,5 +120,5 @@ def residual_information(words: Words, columns: Sequence[int]) -> np.ndarray:
         rest = [part.sum(axis=1, keepdims=True) - part for part in (differ, known)]
         strangers = known * ((rest[0] + 0.05) / (rest[1] + 0.1)) ** 2
         agreeing = (strangers * ~differ).sum(axis=0) / (strangers.sum(axis=0) + 1)
-        residual[field] = -np.log(agreeing[list(columns)].clip(np.exp(-_INDEPENDENT)))
+        residual[field] = -np.log(agreeing[columns].clip(np.exp(-_INDEPENDENT)))
     return residual
