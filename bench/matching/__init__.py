@@ -1,1 +1,1 @@
-"""Benchmarks of matching, and the training of the shipped ranker."""
+"""Benchmarks of matching."""

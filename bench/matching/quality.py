@@ -2,7 +2,7 @@
 
     python -m bench.matching.quality RANKERS [SET ...] [--thin SHARE]
 
-RANKERS is a folder from bench.matching.train_ranker.
+RANKERS is a folder from bench.training.
 Each set is ranked by weights that saw no set of its domain.
 With --thin, only that share of each set's entities keep their matches.
 """

@@ -4,7 +4,7 @@
     python -m bench.matching.workflow k --rankers RANKERS [--swap] [SET ...]  suggest_k against the truth
     python -m bench.matching.workflow speed [--pairs N]
 
-RANKERS is a folder from bench.matching.train_ranker.
+RANKERS is a folder from bench.training.
 Each set is ranked by weights that saw no set of its domain.
 """
 

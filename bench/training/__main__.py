@@ -19,12 +19,12 @@ import torch
 
 from bench.training.examples import Example, example_of
 from bench.training.scenarios import GENERATED, TRAINING_SETS, recipes
-from bench.training.stages import Fitted, new_ranker, refitted, train_context, train_pairs
+from bench.training.stages import Fitted, new_ranker, refitted, train_context, train_pairs, unfitted
 from pgentity_engine.matching.fitting.field_statistics import ROUNDS
 from pgentity_engine.matching.scoring.network import SHIPPED, Ranker, read_ranker, write_ranker
 
 # Steps and learning rates. After each stage on generated tables, the jobs' statistics are fitted again.
-_GENERATED_STAGES, _REAL_STAGE, _CONTEXT_STAGE = [(2000, 8e-3), (7000, 8e-3)], (5000, 4e-3), (3000, 6e-3)
+_GENERATED_STAGES, _REAL_STAGE, _CONTEXT_STAGE = [(2500, 6e-3), (10_000, 6e-3)], (8000, 3e-3), (3000, 6e-3)
 
 _examples: list[Example] = []
 
@@ -37,7 +37,7 @@ def _example(folder: Path, name: str) -> Path:
 
 
 def _fitted(ranker: Ranker, examples: list[Example]) -> list[Fitted]:
-    fitted = [Fitted(example, example.columns) for example in examples]
+    fitted = [*map(unfitted, examples)]
     for _ in range(ROUNDS - 1):
         fitted = [refitted(ranker, each) for each in fitted]
     return fitted
@@ -47,14 +47,14 @@ def _on_generated_tables() -> Ranker:
     """The start of every other ranker."""
     ranker, examples = new_ranker(), [example for example in _examples if example.family == GENERATED]
     for stage, (steps, rate) in enumerate(_GENERATED_STAGES):
-        fitted = _fitted(ranker, examples) if stage else [Fitted(each, each.columns) for each in examples]
-        ranker = train_pairs(ranker, fitted, steps, rate, seed=stage)
+        fitted = _fitted(ranker, examples) if stage else [*map(unfitted, examples)]
+        ranker = train_pairs(ranker, fitted, steps, rate, stage)
     return ranker
 
 
 def _finish(folder: Path, ranker: Ranker, fitted: list[Fitted], name: str) -> None:
     fitted = [each for each in fitted if name != f"without_{each.example.family}"]
-    ranker = train_pairs(ranker, fitted, *_REAL_STAGE, seed=len(_GENERATED_STAGES))
+    ranker = train_pairs(ranker, fitted, *_REAL_STAGE, len(_GENERATED_STAGES))
     ranker = train_context(ranker, [refitted(ranker, each) for each in fitted], *_CONTEXT_STAGE)
     (path := folder / f"{name}.safetensors").write_bytes(write_ranker(ranker))
     print(path, flush=True)

@@ -9,6 +9,7 @@ from functools import partial
 from bench.datasets import Table
 from bench.training.generated import typo, vocabulary
 from bench.training.sides import Side
+from pgentity_engine.matching.columns.kinds.common_names import given_names
 
 #: Makes a value from the number of a row's entity, and of its table.
 Maker = Callable[[int, int], str]
@@ -18,15 +19,21 @@ _LOOSELY_NAMED = ("organisations", "places", "products", "works")
 
 
 def cluttered(rng: random.Random, domain: str, left: Side, right: Side | None) -> tuple[Side, Side | None]:
-    sides = [side for side in (left, right) if side]
     if domain not in _NAMED:
         return left, right
     if domain in _LOOSELY_NAMED and rng.random() < 0.5:
-        sides = [_padded(rng, side) if rng.random() < 0.7 else side for side in sides]
+        left, right = (padded(rng, side) if side and rng.random() < 0.7 else side for side in (left, right))
+    return with_columns(rng, left, right, rng.choice((1, 1, 2, 3)), people=domain == "people")
+
+
+def with_columns(
+    rng: random.Random, left: Side, right: Side | None, count: int, people: bool
+) -> tuple[Side, Side | None]:
     makers = [_loose_category, _loose_category, _last_purchase, _associates]
-    makers += [_description, _description, _associates] * (domain != "people")
+    makers += [_description, _description, _associates, _associates] * (not people)
+    sides = [side for side in (left, right) if side]
     taken = {name for side in sides for name in side.table.columns}
-    for make in rng.choices(makers, k=rng.choice((1, 1, 2, 3))):
+    for make in rng.choices(makers, k=count):
         for names, maker in make(rng):
             name, gaps = rng.choice(names), rng.choice((0, 0, 0.1, 0.5))
             lacking = rng.choice((None, None, None, 0, 1)) if right else None
@@ -62,6 +69,8 @@ def _last_purchase(rng: random.Random) -> list[tuple[list[str], Maker]]:
 def _associates(rng: random.Random) -> list[tuple[list[str], Maker]]:
     """Each row lists a few of its entity's many, as of a film's cast or a firm's inventors."""
     given, family = vocabulary(rng, 300), vocabulary(rng, rng.choice((300, 5000)), 0.6)
+    if rng.random() < 0.6:
+        given = partial(rng.choice, sorted(given_names()))
     known, listed, words = rng.choice((3, 6, 20, 100)), rng.choice((1, 1, 3, 8)), rng.choice((1, 2, 2))
     circles: defaultdict[int, dict[int, str]] = defaultdict(
         partial(defaultdict, lambda: " ".join([given(), family()][-words:]).title())
@@ -72,7 +81,7 @@ def _associates(rng: random.Random) -> list[tuple[list[str], Maker]]:
             circles[entity][at] for at in rng.sample(range(known), min(rng.randint(1, listed), known))
         )
 
-    return [(["contacts", "credits", "team", "keywords", "rep", "with"], make)]
+    return [(["contact", "credits", "team", "keywords", "rep", "with", "owner", "employee"], make)]
 
 
 def _description(rng: random.Random) -> list[tuple[list[str], Maker]]:
@@ -97,12 +106,14 @@ def _description(rng: random.Random) -> list[tuple[list[str], Maker]]:
     return [(["description", "contents", "summary", "details", "text"], make)]
 
 
-def _padded(rng: random.Random, side: Side) -> Side:
+def wordiest_column(side: Side) -> int:
+    letters = [sum(map(str.isalpha, "".join(values))) for values in zip(*side.table.rows[:50], strict=True)]
+    return letters.index(max(letters))
+
+
+def padded(rng: random.Random, side: Side) -> Side:
     """The wordiest column gains words that say nothing: a shop's slogan, a year, a remark or a reference."""
-    sample = side.table.rows[:50]
-    column = max(
-        range(len(side.table.columns)), key=lambda at: sum(sum(map(str.isalpha, row[at])) for row in sample)
-    )
+    column = wordiest_column(side)
     word, share = vocabulary(rng, rng.choice((15, 100, 1000))), rng.choice((0.2, 0.5, 1))
     slogans = [" ".join(word() for _ in range(rng.randint(1, 7))) for _ in range(rng.choice((2, 20, 100)))]
     padding = rng.choice(

@@ -19,7 +19,9 @@ from pgentity_engine.matching.scoring.features import COSINE, FIELD, SURPLUS
 from pgentity_engine.matching.task import Task
 
 #: The candidates that are kept of each query.
-WIDTH = 14
+WIDTH = 12
+#: FIELD features are kept as whole multiples of one over this.
+FIELD_STEPS = 80
 _MOST_QUERIES = 1600
 # How often a scenario's kinds are all taken for text, and how often one is guessed wrongly.
 _NO_KINDS, _WRONG_KIND = 0.06, 0.1
@@ -74,7 +76,7 @@ def example_of(scenario: Scenario, seed: int, ranker: Path) -> Example | None:
     ]
     luck = np.random.default_rng(seed).random(pool.shape) < 0.1
     forced = luck | matches & (matches.sum(axis=1, keepdims=True) <= 4)
-    priority = np.where(forced, np.minimum(ranks[0], 7.5), np.minimum(ranks[0], 1.5 * ranks[1] + 0.5))
+    priority = np.where(forced, np.minimum(ranks[0], 6.5), np.minimum(ranks[0], 1.5 * ranks[1] + 0.5))
     places = np.argsort(priority + 99 * (pool < 0), axis=1, kind="stable")[:, :WIDTH]
     pool, pairs, matches = (np.take_along_axis(part, places, axis=1) for part in (pool, pairs, matches))
 
@@ -90,7 +92,7 @@ def example_of(scenario: Scenario, seed: int, ranker: Path) -> Example | None:
         pool,
         matches,
         _half(compared.records)[pairs],
-        _half(compared.fields)[:, pairs],
+        np.rint(compared.fields * FIELD_STEPS).clip(-127, 127).astype(np.int8)[:, pairs],
         compared.levels[:, pairs] * (pool >= 0),
         matcher.scorer.columns,
         _half(similarities),

@@ -14,6 +14,9 @@ from bench.datasets import Dataset, family_of, load
 from bench.training.clutter import cluttered, merged
 from bench.training.everyday import everyday_job
 from bench.training.generated import catalogues, generate
+from bench.training.homophones import homophones
+from bench.training.near_misses import with_near_misses
+from bench.training.reshaped import named_only, offers, recurring
 from bench.training.sides import Side
 from bench.training.survey import survey
 
@@ -21,15 +24,15 @@ from bench.training.survey import survey
 TRAINING_SETS = {
     "products": {"abt_buy": 24, "amazon_google": 24},
     "papers": {"dblp_acm": 12, "dblp_scholar": 20},
-    "people": {"febrl3": 6, "febrl4": 6, "historical_50k": 14, "pseudopeople_census": 8},
+    "people": {"historical_50k": 8, "pseudopeople_census": 8},
     "places": {"geo_settlements": 8, "geonames": 20},
     "music": {"musicbrainz_20k": 20},
     "organisations": {"affiliations": 14, "pudl_plants": 16},
 }
 GENERATED = "generated"
-_EVERYDAY, _INVENTED, _CATALOGUES, _MASTER_LISTS, _SURVEYS = 1000, 150, 30, 24, 40
-# How much more often a real scenario is drawn than an everyday one, and one of invented words.
-_REAL_WEIGHT, _INVENTED_WEIGHT = 2.2, 1
+_EVERYDAY = 1900
+# How much more often a real scenario is drawn than a generated one.
+_REAL_WEIGHT = 3.5
 _MOST_LEFT, _MOST_RIGHT = 1600, 12_000
 
 
@@ -55,13 +58,18 @@ def recipes() -> dict[str, Callable[[], Scenario]]:
         for family, sets in TRAINING_SETS.items()
         for name, count in sets.items()
     }
-    makers |= {
-        "everyday": (_everyday, _EVERYDAY),
-        "invented": (partial(_invented, _generated), _INVENTED),
-        "survey": (partial(_invented, survey), _SURVEYS),
-        "catalogue": (partial(_invented, _catalogue), _CATALOGUES),
-        "master_list": (partial(_invented, _master_list), _MASTER_LISTS),
+    others = {
+        "invented": (_generated, 200),
+        "catalogue": (_catalogue, 40),
+        "master_list": (_master_list, 30),
+        "survey": (survey, 60),
+        "homophones": (homophones, 24),
+        "offers": (offers, 80),
+        "named_only": (named_only, 120),
+        "recurring": (recurring, 70),
     }
+    makers["everyday"] = _everyday, _EVERYDAY
+    makers |= {name: (partial(_invented, make), count) for name, (make, count) in others.items()}
     return {
         f"{name}_{seed}": partial(make, seed)
         for name, (make, count) in makers.items()
@@ -81,13 +89,15 @@ def _real(family: str, name: str, seed: int) -> Scenario:
 
 def _invented(make: Callable[[int], tuple[Side, Side | None]], seed: int) -> Scenario:
     rng = random.Random(seed)
-    return Scenario(GENERATED, _INVENTED_WEIGHT, *_sometimes_thinned(rng, *make(seed)))
+    return Scenario(GENERATED, 1, *_sometimes_thinned(rng, *make(seed)))
 
 
 def _everyday(seed: int) -> Scenario:
     job, rng = everyday_job(seed), random.Random(seed)
     left, right = Side(job.left, job.left_entities), job.right and Side(job.right, job.right_entities)
-    if rng.random() < 0.45:
+    if rng.random() < 0.6:
+        left, right = with_near_misses(rng, job.domain, left, right)
+    if rng.random() < 0.35:
         left, right = cluttered(rng, job.domain, left, right)
     if right and rng.random() < (0.3 if job.domain in ("products", "works") else 0.1):
         left, right = (merged(rng, left), right) if rng.random() < 0.6 else (left, merged(rng, right))

@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
+from torch.nn.functional import embedding
 
-from bench.training.examples import WIDTH, Example
+from bench.training.examples import FIELD_STEPS, WIDTH, Example
 from bench.training.optimisation import LossWeights, descend, new_network, ranking_loss
 from pgentity_engine.matching.fitting.field_statistics import DEPTH, QUERIES, with_statistics
 from pgentity_engine.matching.scoring.features import (
@@ -18,27 +19,34 @@ from pgentity_engine.matching.scoring.features import (
     RECORD_FEATURES,
     RIVALS,
 )
-from pgentity_engine.matching.scoring.network import Ranker, context_logits, forward, logistic, pair_logits
+from pgentity_engine.matching.scoring.network import Ranker, context_logits, logistic, pair_logits, tunings
 from pgentity_engine.matching.scoring.pair_scorer import Scored
 from pgentity_engine.matching.scoring.prior import NO_PRIOR
 from pgentity_engine.matching.scoring.rivals import Rivals, each_alone
 
 _FIELD_UNITS, _SAID, _PAIR_UNITS, _CONTEXT_UNITS = 48, 24, (64, 32), (48, 24)
+_COLUMN_UNITS = (96,)
 _PAIR_LOSS, _CONTEXT_LOSS = LossWeights(ordering=0.7, caution=0.1), LossWeights(ordering=0.5, caution=0.05)
 _EXAMPLES_A_STEP, _ROWS_AN_EXAMPLE, _CONTEXT_BATCH, _CONTEXT_ROWS = 24, 6, 256, 250_000
 # The shares of training that are done with no statistics of matches, and with each query by itself.
 _UNFITTED, _ALONE = 0.25, 0.15
 # The share of jobs whose logits are shifted, as by a new kind of table, so that the prior learns to tell.
-_ASTRAY = 0.45
-# Rows that have a match, or seem to, are drawn this much more often than the rest, and weighed back.
-_TELLING = 4
+_ASTRAY = 0.3
+# The share that is done with the statistics of wrong matches, as EM may settle on look-alikes.
+_MISLED = 0.15
+# Noise on the columns' features, so that they do not tell which scenario it is.
+_JITTER = 0.06
+_NOISY = np.array([name not in LEVEL._fields for name in COLUMN_FEATURES])
+_MODES = np.cumsum([_UNFITTED, _MISLED])
+# How much more often than a common row a rare one may be drawn, and a match that looks like none.
+_MOST_RARITY, _MISSED = 15, 3
 
 
 def new_ranker() -> Ranker:
     random = np.random.default_rng(0)
     return Ranker(
-        new_network(random, len(COLUMN_FEATURES), _FIELD_UNITS),
-        new_network(random, len(FIELD), _FIELD_UNITS, _SAID),
+        new_network(random, len(COLUMN_FEATURES), *_COLUMN_UNITS, _FIELD_UNITS + 2 * _SAID),
+        new_network(random, len(FIELD), _FIELD_UNITS, _SAID)[::2],
         new_network(random, len(RECORD_FEATURES) + 2 * _SAID, *_PAIR_UNITS, 1),
         new_network(random, len(CONTEXT_FEATURES), *_CONTEXT_UNITS, 1),
     )
@@ -58,11 +66,8 @@ def _logits(
 ) -> torch.Tensor:
     """`columns` are those of some examples, end to end, and `first` is where each row's example starts."""
     cells = levels + len(LEVEL) * (first[:, None] + np.arange(len(levels))[:, None, None])
-    table = forward(ranker.column, _tensor(columns).flatten(0, 1))
-    biases = torch.nn.functional.embedding(torch.from_numpy(cells), table)
-    return pair_logits(
-        ranker, _tensor(records), _tensor(fields), biases, _tensor(levels != LEVEL.empty), torch
-    )
+    tuned = [embedding(torch.from_numpy(cells), part) for part in tunings(ranker, _tensor(columns))]
+    return pair_logits(ranker, _tensor(records), _tensor(fields).div_(FIELD_STEPS), tuned, torch)
 
 
 def _example_logits(
@@ -84,14 +89,45 @@ class Fitted(NamedTuple):
 
     example: Example
     columns: np.ndarray
+    #: The same if the closest pairs were all matches.
+    misled: np.ndarray
+
+
+def unfitted(example: Example) -> Fitted:
+    return Fitted(example, example.columns, _statistics(example, 25 * (_cosines(example) - 0.6)))
 
 
 def refitted(ranker: Ranker, fitted: Fitted) -> Fitted:
-    example = fitted.example
-    logits = _example_logits(ranker, example, fitted.columns, QUERIES, DEPTH)
-    levels = example.levels[:, :QUERIES, :DEPTH][:, np.isfinite(logits)]
-    cosines = example.records[:QUERIES, :DEPTH, COSINE].astype(np.float32) * np.isfinite(logits)
-    return Fitted(example, with_statistics(example.columns, levels, logits, cosines))
+    logits = _example_logits(ranker, fitted.example, fitted.columns, QUERIES, DEPTH)
+    return fitted._replace(columns=_statistics(fitted.example, logits))
+
+
+def _cosines(example: Example) -> np.ndarray:
+    return example.records[..., COSINE].astype(np.float32) * (example.candidates >= 0)
+
+
+def _statistics(example: Example, logits: np.ndarray) -> np.ndarray:
+    some = np.s_[:QUERIES, :DEPTH]
+    paired = example.candidates[some] >= 0
+    logits, levels = np.where(paired, logits[some], -np.inf), example.levels[:, *some][:, paired]
+    return with_statistics(example.columns, levels, logits, _cosines(example)[some])
+
+
+def _row_chances(example: Example, logits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """How often each row is drawn, and its weight then.
+
+    Rows that may have a match count most, and above all those that agree in an unusual way, as a table's one
+    pair of twins does. That goes by what the networks see and not by the truth, so it biases no probability.
+    """
+    rows, best = np.arange(len(logits)), logits.argmax(axis=1)
+    interest = 0.02 + logistic(logits[rows, best] / 2)
+    outcomes = np.digitize(example.levels[:, rows, best], [LEVEL.unlike, LEVEL.partial, LEVEL.close])
+    telling = example.columns[:, 0, COLUMN_FEATURES.index("weight")] > 0.2
+    patterns = np.unique(4 ** np.arange(telling.sum()) @ outcomes[telling], return_inverse=True)[1]
+    counts = np.bincount(patterns, interest)
+    interest *= np.sqrt(counts.max() / (counts[patterns] + 1)).clip(1, _MOST_RARITY)
+    extra = np.where(example.matches.any(axis=1) & (logits[rows, best] < -2), _MISSED, 1)
+    return interest * extra / (interest @ extra), (interest @ extra) / interest.sum() / extra
 
 
 def _chances(examples: list[Example]) -> np.ndarray:
@@ -100,32 +136,30 @@ def _chances(examples: list[Example]) -> np.ndarray:
     return sizes / sizes.sum()
 
 
-def _row_chances(example: Example) -> np.ndarray:
-    looks = example.records[:, :2, COSINE].max(axis=1).astype(np.float32)
-    chances = 1 + (_TELLING - 1) * (example.matches.any(axis=1) | (looks >= np.quantile(looks, 0.9)))
-    return chances / chances.sum()
-
-
-def _emphasis(example: Example) -> float:
-    """Where few rows match, each of them counts for more in an F1."""
-    return float(np.clip(example.matches.any(axis=1).mean() / 0.5, 0.08, 1) ** -0.6)
-
-
-def train_pairs(start: Ranker, fitted: list[Fitted], steps: int, rate: float, seed: int) -> Ranker:
-    random, examples = np.random.default_rng(seed), [each.example for each in fitted]
+def train_pairs(start: Ranker, fitted: list[Fitted], steps: int, rate: float, stage: int) -> Ranker:
+    random, examples = np.random.default_rng(stage), [each.example for each in fitted]
     draws = random.choice(len(fitted), (steps, _EXAMPLES_A_STEP), p=_chances(examples))
-    chances = [*map(_row_chances, examples)]
-    ends = [np.cumsum(each) for each in chances]
-    weights = [_emphasis(example) / each / len(each) for example, each in zip(examples, chances, strict=True)]
+    ends, weights = [], []
+    for example, columns, _ in fitted:
+        logits = (
+            _example_logits(start, example, columns, width=3) if stage else 25 * (_cosines(example) - 0.6)
+        )
+        chances, weight = _row_chances(example, logits)
+        ends.append(np.cumsum(chances))
+        weights.append(weight)
 
     def loss(ranker: Ranker, step: int) -> torch.Tensor:
         # Examples of about one width go through the networks together.
         groups = defaultdict(list)
         for number in draws[step]:
             rows = np.searchsorted(ends[number], random.random(_ROWS_AN_EXAMPLE) * ends[number][-1])
-            columns = examples[number].columns if random.random() < _UNFITTED else fitted[number].columns
+            example, columns, misled = fitted[number]
+            columns = (example.columns, misled, columns)[np.digitize(random.random(), _MODES)]
+            columns = columns + _JITTER * random.normal(size=_NOISY.shape).astype(np.float32) * _NOISY * (
+                columns != 0
+            )
             groups[np.searchsorted([2, 5, 8], len(columns))].append(
-                (examples[number], rows, columns, weights[number][rows])
+                (example, rows, columns, weights[number][rows])
             )
         logits, *rest, weight = map(
             torch.cat, zip(*(_group(ranker, group) for group in groups.values()), strict=True)
@@ -140,9 +174,10 @@ def _group(
 ) -> list[torch.Tensor]:
     """The logits of some examples' rows, their cosines, which match, which are pairs, and their weights."""
     width, size = max(len(columns) for _, _, columns, _ in group), _ROWS_AN_EXAMPLE
-    fields = np.zeros((width, size * len(group), WIDTH, len(FIELD)), np.float16)
+    fields = np.zeros((width, size * len(group), WIDTH, len(FIELD)), np.int8)
     levels = np.zeros(fields.shape[:-1], np.uint8)
     table = np.zeros((width * len(group), len(LEVEL), len(COLUMN_FEATURES)), np.float32)
+    table[..., COLUMN_FEATURES.index("empty")] = 1
     for nth, (example, rows, columns, _) in enumerate(group):
         part = np.s_[: len(columns), nth * size : (nth + 1) * size]
         fields[part], levels[part] = example.fields[:, rows], example.levels[:, rows]
@@ -167,7 +202,7 @@ def _context_features(ranker: Ranker, fitted: Fitted, alone: bool, random: np.ra
     logits = _example_logits(ranker, example, example.columns if alone else fitted.columns)
     if random.random() < _ASTRAY:
         noise = random.uniform(0, 1.5) * random.normal(size=logits.shape)
-        logits = (random.uniform(0.7, 1.15) * logits + random.normal(-0.7, 2) + noise).astype(np.float32)
+        logits = (random.uniform(0.7, 1.15) * logits + random.normal(-0.5, 2) + noise).astype(np.float32)
     best, second = np.argsort(-logits, axis=1, kind="stable")[:, :2].T
     rows, cosines = (
         np.arange(len(logits)),
@@ -199,12 +234,9 @@ def train_context(start: Ranker, fitted: list[Fitted], steps: int, rate: float) 
         if not (alone or example.is_whole):
             continue
         features, paired = _context_features(start, each, alone, random), example.candidates >= 0
-        matter = 0.05 + np.maximum(
-            example.matches.any(axis=1),
-            (logistic(6 * features[..., RIVALS.logit]) * paired).max(axis=1) ** 0.5,
-        )
-        rows = random.choice(len(matter), count, p=matter / matter.sum())
-        weights = _emphasis(example) * matter.mean() / matter[rows]
+        chances, weights = _row_chances(example, np.where(paired, 6 * features[..., RIVALS.logit], -30))
+        rows = random.choice(len(chances), count, p=chances / chances.sum())
+        weights = weights[rows].astype(np.float32)
         parts.append(
             (torch.from_numpy(features[rows]).half().numpy(), example.matches[rows], paired[rows], weights)
         )

@@ -14,8 +14,8 @@ from pgentity_engine.matching.task import Task
 from pgentity_engine.protocol.errors import Error
 from pgentity_engine.protocol.wire import SEPARATOR
 
-FORMAT_1 = """terms rarity query_weights row_weights fields ranker records keys bounds
-    evidence._kinds evidence._table evidence._usual evidence._cosine"""
+FORMAT_2 = """terms rarity term_counts query_weights row_weights fields residual_information values
+    value_counts quantiles column_features corrections ranker records keys bounds"""
 
 
 @pytest.fixture(scope="module")
@@ -26,15 +26,15 @@ def stored():
     return Stored.from_bytes(write_index(fit_for_index(task), task.right).to_bytes())
 
 
-def test_the_names_are_those_of_format_1(stored):
-    assert stored.format == 1
-    assert set(stored.tensors) == set(FORMAT_1.split())
-    assert set(stored.description) == {"rarest", "short", "dates"}
+def test_the_names_are_those_of_format_2(stored):
+    assert stored.format == 2
+    assert set(stored.tensors) == set(FORMAT_2.split())
+    assert set(stored.description) == {"query_columns", "row_columns", "rarest", "short", "rows"}
 
 
 def test_a_matcher_loses_nothing_on_its_way_through(stored):
     matcher = read_matcher(stored)
-    assert matcher.dates[1] == {2: True}
+    assert (matcher.schema.right[2].kind, matcher.schema.right[2].day_first) == ("date", True)
     rest = {
         name: tensor for name, tensor in stored.tensors.items() if name not in ("records", "keys", "bounds")
     }
@@ -42,5 +42,5 @@ def test_a_matcher_loses_nothing_on_its_way_through(stored):
 
 
 def test_a_later_format_is_refused(stored):
-    with pytest.raises(Error, match="format 2, which is newer"):
-        read_matcher(replace(stored, format=2))
+    with pytest.raises(Error, match="format 3, which is newer"):
+        read_matcher(replace(stored, format=3))

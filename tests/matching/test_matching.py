@@ -141,7 +141,7 @@ def _editions(db):
     db.table("b", "id int, title text, edition text", right)
 
 
-def test_labels_refit_the_ranker(db):
+def test_labels_correct_the_scores(db):
     _editions(db)
     db.execute(
         """CREATE TABLE known AS SELECT n AS left_id, n + 1000 * wrong AS right_id, wrong = 0 AS is_match

@@ -59,7 +59,7 @@ class People(Domain):
         if world.unspaced:
             names = [{"name": "{family}{given}"}] * 3 + [{"name": "{family} {given}"}, names[5]]
         parts = {name: f"{{{name}}}" for name in ("born_year", "born_month", "born_day")}
-        births = world.pick([{"birth": "{birth}"}] * 6 + [parts, {"born_year": "{born_year}"}])
+        births = world.pick([{"birth": "{birth}"}] * 6 + [parts, parts, {"born_year": "{born_year}"}])
         self.units = [
             (1, names),
             (0.6, [births]),
@@ -201,6 +201,12 @@ class People(Domain):
             for name, other in (("phone", world.phone), ("mobile", world.phone), ("job", self.job)):
                 if habits.sometimes("new " + name) and name not in kept:
                     row[name] = other()
+            if (
+                habits.sometimes("wrong year")
+                and kept & {"born_day", "email", "id"}
+                and "born_year" not in entity.telling
+            ):
+                row["born_year"] = str(int(row["born_year"]) + world.pick((-1, 1)))
         if not world.unspaced:
             # A relative may share an initial, or the start of a name.
             vague = backed and ("given" not in entity.telling or bool(kept & {"mobile", "id"}))

@@ -1,4 +1,4 @@
-"""Pairs that the user knows to match, or not to. They refit the ranker, and their own scores are certain."""
+"""Pairs that the user knows to match, or not to. They correct other scores, and settle their own."""
 
 from dataclasses import dataclass
 
@@ -8,7 +8,7 @@ from pgentity_engine.matching.neighbours import BELOW_ONE, Neighbours, union
 from pgentity_engine.matching.rows import Rows, listed_pairs
 from pgentity_engine.protocol.wire import Spool
 
-# The labelled left records that a refit reads, and the labels of each. More would slow it for little gain.
+# The labelled left records that fitting reads, and the labels of each. More would slow it for little gain.
 _MOST_QUERIES, _MOST_EACH = 4000, 50
 
 

@@ -64,7 +64,7 @@ def _block(
     k, min_score = neighbour_count(session, k), optional_number("min_score", min_score)
     if labels is not None and not is_scored(methods.names):
         raise InputError(
-            f'labels refit the ranker, which method "{methods.names[0]}" does not use', "Use auto."
+            f'labels correct the ranker, which method "{methods.names[0]}" does not use', "Use auto."
         )
     spool = session.spool()
     request = prepare_match(session, spool, sides, methods, k, options)

@@ -7,6 +7,7 @@ import numpy as np
 
 from pgentity_engine.matching.columns.column import Column
 from pgentity_engine.matching.columns.kinds import BY_NAME
+from pgentity_engine.matching.columns.spelling.blanks import EXPORTED
 from pgentity_engine.matching.columns.words import Words
 
 _FEWEST_ROWS = 5
@@ -29,7 +30,7 @@ def find_placeholders(
     for at, column in enumerate(columns):
         blank = np.flatnonzero(wholes[:, at] == 0).tolist() if column.kind != "ignore" else []
         seen = Counter(filter(None, (values[at][row].strip() for row in blank)))
-        shared = []
+        shared = sorted(EXPORTED.intersection(values[at])) if column.kind in ("text", "title") else []
         for suspect in suspects[at]:
             rows = np.flatnonzero(wholes[:, at] == suspect)
             if _are_strangers(rows, at, columns, suspects, words):

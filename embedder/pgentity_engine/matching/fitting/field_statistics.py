@@ -25,7 +25,9 @@ QUERIES, DEPTH, ROUNDS = 800, 8, 3
 _BUDGET, _RANDOM_PAIRS, _PROFILED = 3000, 600, 2000
 # The likely matches at which a field's statistics count half.
 _FEW = 15
-_UNPAIRED, _LEVEL, _BY_CHANCE = map(COLUMN_FEATURES.index, ["unpaired", "empty", "by_chance"])
+_UNPAIRED, _BESIDE, _FIELDS, _LEVEL, _BY_CHANCE = map(
+    COLUMN_FEATURES.index, ["unpaired", "beside_text", "fields", "empty", "by_chance"]
+)
 
 
 def describe_fields(index: LexicalIndex, columns: np.ndarray, ranker: Ranker) -> PairScorer:
@@ -47,7 +49,10 @@ def describe_fields(index: LexicalIndex, columns: np.ndarray, ranker: Ranker) ->
             features[field, :, COLUMN_FEATURES.index(kind)] += 1 / len(kinds)
         is_part = UNPAIRED not in pair and (columns == pair).sum() > 2
         own = [profile[at] for profile, at in zip(profiles, pair, strict=True) if at != UNPAIRED]
-        features[field, :, _UNPAIRED:_LEVEL] = [UNPAIRED in pair, is_part, *np.mean(own, axis=0)]
+        features[field, :, _UNPAIRED:_BESIDE] = [UNPAIRED in pair, is_part, *np.mean(own, axis=0)]
+    paired_kinds = features[..., :_UNPAIRED] * (1 - features[..., _UNPAIRED, None])
+    features[..., _BESIDE:_FIELDS] = (paired_kinds.sum(axis=0) - paired_kinds).clip(max=1) / 2
+    features[..., _FIELDS] = np.log(len(columns)) / 2
     features[..., _LEVEL:_BY_CHANCE] = np.eye(len(LEVEL))
 
     queries = index.random_queries(_RANDOM_PAIRS // 6).chosen

@@ -14,6 +14,8 @@ _MOST_FEATURES = 65_000
 _SHORT_VALUE = 10
 _JOINED_WEIGHT = 0.7
 _REPEAT_WEIGHT = 0.25
+# A word that a value has just used says next to nothing new.
+_RECENT_WORDS, _REPEATED_WORD = 24, 0.05
 _SOUND_WEIGHT = 0.85
 #: The share of a cosine that comes from 3-grams. The rest comes from terms.
 GRAM_SHARE = 0.55
@@ -192,4 +194,7 @@ def _word_weights(words: Words, columns: np.ndarray, idf: np.ndarray, out: np.nd
         first, stop = words.values[value], words.values[value + 1]
         weight = columns[value % words.columns] * damping(stop - first)
         for word in range(first, stop):
-            out[word] = weight * idf[words.terms[word, 0]]
+            repeated = False
+            for earlier in range(max(first, word - _RECENT_WORDS), word):
+                repeated |= words.terms[earlier, 0] == words.terms[word, 0]
+            out[word] = weight * idf[words.terms[word, 0]] * (_REPEATED_WORD if repeated else 1)

@@ -51,7 +51,8 @@ FIELD = _layout("""equal information new_information crowd
     letters_low letters_high sounds_low sounds_high prefix length edits_low edits_high other_ideographs within
     words_low exact_share_high share_low share_high shared_weight shared_information rarest_shared
     shared_code missing_low missing_high
-    heaviest_missing_low heaviest_missing_high established_low established_high worst_word_high
+    heaviest_missing_low heaviest_missing_high missing_text_low missing_text_high
+    established_low established_high worst_word_high
     first_word_low first_word_high last_word_high shared_numbers missing_numbers_low missing_numbers_high
     missing_letters_low missing_letters_high relative_gap absolute_gap nearness""")
 
@@ -66,6 +67,9 @@ LEVEL_STATISTICS = _layout("""among_matches among_rivals among_clear matches_equ
 COLUMN_FEATURES = [
     *KINDS,
     *("unpaired", "part", "weight", "filled", "distinct", "information", "words"),
+    # The kinds of the table's other fields, which tell people from payments.
+    *(f"beside_{kind}" for kind in KINDS),
+    "fields",
     *LEVEL._fields,
     "by_chance",
     *LEVEL_STATISTICS._fields,

@@ -49,6 +49,8 @@ class _Coverage(NamedTuple):
     shared_code: np.float32
     missing: np.float32
     heaviest_missing: np.float32
+    #: The weight that is missing in words with no digits.
+    missing_text: np.float32
     established: np.float32
     worst_word: np.float32
     first_word: np.float32
@@ -119,7 +121,7 @@ def _coverage(
 ) -> _Coverage:
     words, (first, stop) = corpus.words, span
     total = exact = near = heaviest = established = numbers = lost_numbers = lost_letters = np.float32(0)
-    rarest, code = _ESTABLISHED[-1], np.float32(0)
+    rarest, code, lost_text = _ESTABLISHED[-1], np.float32(0), np.float32(0)
     worst = head = cover = np.float32(stop > first)
     for word in range(first, stop):
         weight, cover = corpus.weights[word] * scale, covered[word - base]
@@ -133,8 +135,9 @@ def _coverage(
             numbers += np.float32(cover == 1)
             lost_numbers += np.float32(1) - cover
             code = max(code, weight * cover * np.float32(length > _TELLING_DIGITS))
-        elif length <= 2 and cover == 0:
-            lost_letters += np.float32(1)
+        else:
+            lost_text += weight - weight * cover
+            lost_letters += (np.float32(1) - cover) * np.float32(length <= 2)
         usage = _ESTABLISHED[counts[words.terms[word, 0]]]
         if cover < 1:
             heaviest, established = max(heaviest, weight - weight * cover), max(established, usage)
@@ -152,6 +155,7 @@ def _coverage(
         code,
         total - near,
         heaviest,
+        lost_text,
         established,
         worst,
         head,
@@ -177,6 +181,8 @@ def _describe_words(one: _Coverage, other: _Coverage, out: np.ndarray) -> None:
     out[FIELD.missing_high] = soften(2 * max(one.missing, other.missing))
     out[FIELD.heaviest_missing_low] = min(one.heaviest_missing, other.heaviest_missing)
     out[FIELD.heaviest_missing_high] = max(one.heaviest_missing, other.heaviest_missing)
+    out[FIELD.missing_text_low] = soften(3 * min(one.missing_text, other.missing_text))
+    out[FIELD.missing_text_high] = soften(3 * max(one.missing_text, other.missing_text))
     out[FIELD.established_low] = min(one.established, other.established)
     out[FIELD.established_high] = max(one.established, other.established)
     out[FIELD.worst_word_high] = max(one.worst_word, other.worst_word)

@@ -24,15 +24,16 @@ _libraries = cache(ThreadpoolController)
 
 #: Each layer's matrix, then its bias, as NumPy arrays, or as PyTorch tensors in training.
 Network = list[Any]
+_EMPTY = COLUMN_FEATURES.index("empty")
 _PARTS = ("column", "field", "pair", "context")
 
 
 class Ranker(NamedTuple):
     """Small networks, each of which feeds the next."""
 
-    #: One layer, from the COLUMN_FEATURES to a bias of the field network's first layer.
+    #: From the COLUMN_FEATURES to how the field network is tuned for one field and level. It runs once a job.
     column: Network
-    #: From the FIELD features to what the field says. All fields share it, so a table may have any number.
+    #: From the FIELD features to what the field says. All fields share its two matrices.
     field: Network
     #: From the RECORD_FEATURES, and the sum and the highest of what the fields say, to a pair's logit.
     pair: Network
@@ -44,20 +45,35 @@ class Ranker(NamedTuple):
         return Ranker(*([tensor.astype(np.float64) for tensor in network] for network in self))
 
 
-def forward(network: Network, inputs: Any, first_bias: Any = None) -> Any:
+def _relu(values: Any) -> Any:
+    # NumPy clips fastest with both bounds.
+    return values.clip(0, np.inf) if isinstance(values, np.ndarray) else values.relu()
+
+
+def forward(network: Network, inputs: Any) -> Any:
     for layer in range(0, len(network), 2):
-        # NumPy clips fastest with both bounds.
-        inputs = (inputs.clip(0, np.inf) if layer else inputs) @ network[layer]
-        inputs += network[layer + 1] if layer or first_bias is None else first_bias
+        inputs = (_relu(inputs) if layer else inputs) @ network[layer]
+        inputs += network[layer + 1]
     return inputs
 
 
-def pair_logits(ranker: Ranker, records: Any, fields: Any, biases: Any, known: Any, arrays: Any = np) -> Any:
-    """The first axis of `fields`, `biases` and `known` is for fields. `arrays` is numpy, or torch."""
-    said = forward(ranker.field, fields, biases) * known[..., None]
-    # The first unit is a weight of evidence, which goes straight into the logit as in Fellegi and Sunter.
-    units = said.clip(0, np.inf)
+def tunings(ranker: Ranker, columns: Any) -> list[Any]:
+    """For each field and level: a shift of the field network's hidden units, and a gain and a shift of its
+    outputs, after Perez et al. (FiLM, 2018). A field that is empty says nothing."""
+    hidden, said = ranker.field[1].shape
+    tuning = forward(ranker.column, columns.reshape(-1, len(COLUMN_FEATURES)))
+    known = 1 - columns.reshape(len(tuning), -1)[:, _EMPTY, None]
+    return [tuning[:, :hidden], (1 + tuning[:, hidden:-said]) * known, tuning[:, -said:] * known]
+
+
+def pair_logits(ranker: Ranker, records: Any, fields: Any, tuned: list[Any], arrays: Any = np) -> Any:
+    """The first axis of `fields` and of their `tunings` is for fields. `arrays` is numpy, or torch."""
+    hidden = fields @ ranker.field[0]
+    hidden += tuned[0]
+    said = _relu(hidden) @ ranker.field[1] * tuned[1] + tuned[2]
+    units = _relu(said)
     pooled = arrays.concatenate([records, units.sum(0) / 3, arrays.amax(units, 0)], -1)
+    # The first unit is a weight of evidence, which goes straight into the logit as in Fellegi and Sunter.
     return forward(ranker.pair, pooled)[..., 0] + said[..., 0].sum(0)
 
 
@@ -91,7 +107,7 @@ def read_ranker(data: bytes) -> Ranker:
     if stored.format == 2:
         sizes = zip(_PARTS, stored.description["tensors"], strict=True)
         ranker = Ranker(*([stored.tensors[f"{name}.{at}"] for at in range(size)] for name, size in sizes))
-        pooled = len(RECORD_FEATURES) + 2 * len(ranker.field[-1])
+        pooled = len(RECORD_FEATURES) + 2 * ranker.field[-1].shape[1]
         widths = [len(COLUMN_FEATURES), len(FIELD), pooled, len(CONTEXT_FEATURES)]
         if [len(network[0]) for network in ranker] == widths:
             return ranker

@@ -16,7 +16,7 @@ from pgentity_engine.matching.retrieval.tfidf import Vectors
 from pgentity_engine.matching.scoring.comparison import Compared, Comparer
 from pgentity_engine.matching.scoring.features import COSINE, FIELD, LEVEL
 from pgentity_engine.matching.scoring.fields import Fields, Frequencies
-from pgentity_engine.matching.scoring.network import Ranker, forward, one_blas_thread, pair_logits, rounded
+from pgentity_engine.matching.scoring.network import Ranker, one_blas_thread, pair_logits, rounded, tunings
 
 _PAIRS_AT_ONCE = 1024
 #: Logits that a pair loses for each unit of cosine behind the query's closest candidate. The networks
@@ -97,13 +97,13 @@ class PairScorer:
         return Comparer(index, left, self.fields, self.frequencies, self.one_table)
 
     @cached_property
-    def _biases(self) -> np.ndarray:
-        return forward(self.ranker.column, self.columns.reshape(-1, self.columns.shape[-1]))
+    def _tunings(self) -> list[np.ndarray]:
+        return [*map(np.ascontiguousarray, tunings(self.ranker, self.columns))]
 
     def logits(self, compared: Compared) -> np.ndarray:
         cells = compared.levels + len(LEVEL) * np.arange(len(compared.levels))[:, None]
-        biases, known = self._biases.take(cells, axis=0), compared.levels != LEVEL.empty
-        logits = pair_logits(self.ranker, compared.records, compared.fields, biases, known)
+        tuned = [part.take(cells, axis=0) for part in self._tunings]
+        logits = pair_logits(self.ranker, compared.records, compared.fields, tuned)
         return rounded(logits + self.corrections.take(cells).sum(axis=0))
 
     def score(self, index: TextIndex, queries: Queries, candidates: Candidates, threads: int) -> Scored:

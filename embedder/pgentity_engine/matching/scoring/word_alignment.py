@@ -97,8 +97,8 @@ def _cover(words: Words, record: int, side: int, pair: int, work: WordAlignment)
 @step
 def _nearness(shared: int, length: int, other: int, same_start: bool, numbers: bool) -> float:
     dice, shorter = 2 * shared / (length + other), min(length, other)
-    if numbers:
-        return 0.5 if shorter >= 4 and shared >= max(length, other) - 1 else 0.0
+    if numbers:  # Another year or house number is no slip.
+        return 0.5 if shorter >= 5 and shared >= max(length, other) - 1 else 0.0
     near = 0.9 * max(2 * dice - 1, 0.0) if shorter >= 3 else 0.0
     if shared == shorter and same_start:  # An initial, or an abbreviation.
         return max(near, min(0.25 + 0.12 * shorter, 0.75))

@@ -4,6 +4,7 @@ import re
 
 from pgentity_engine.matching.columns.kinds.kind import Kind
 from pgentity_engine.matching.columns.sample import Sample, names
+from pgentity_engine.matching.columns.spelling.blanks import COMMON, DOUBTFUL, EXPORTED
 from pgentity_engine.matching.columns.spelling.wording import common_phrases, rewrite_words
 
 TITLES = names(
@@ -35,5 +36,7 @@ def _is_title(sample: Sample) -> bool:
 
 
 FREE_TEXT = Kind("free_text", _is_free_text, rewrite_words, common_phrases)
-TITLE = Kind("title", _is_title, rewrite_words, common_phrases)
-TEXT = Kind("text", lambda sample: True, rewrite_words, common_phrases)
+# These may hold people's names, so the table must show that `Null` is none.
+_NO_NAME = tuple(blank for blank in COMMON + DOUBTFUL if blank not in EXPORTED)
+TITLE = Kind("title", _is_title, rewrite_words, common_phrases, _NO_NAME)
+TEXT = Kind("text", lambda sample: True, rewrite_words, common_phrases, _NO_NAME)

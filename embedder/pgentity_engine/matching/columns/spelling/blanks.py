@@ -18,6 +18,8 @@ COMMON = phrases(
 )
 #: Real as a name or a code: Mr Null, Na Li, NA for Namibia.
 DOUBTFUL = phrases("na, null, none, nan, nil, tbc, keine, aucun, aucune, ninguno, nessuno, nenhum")
+#: How programs spell a missing value, and nobody spells a name.
+EXPORTED = frozenset(("null", "NULL", "nan", "NaN"))
 #: For columns of codes and numbers, where no word is a value.
 WORDS = phrases(
     """missing, blank, empty, no, x, xx, xxx, test, dummy, pending, refused, declined, private, withheld, n d,

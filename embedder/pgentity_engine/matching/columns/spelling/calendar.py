@@ -34,7 +34,7 @@ def _with_year(year: str) -> list[str]:
     return [
         rf"{_YEAR}(?P<mark>[-./])(?P<month>\d\d?)(?P=mark)(?P<day>\d\d?)",
         rf"(?P<one>\d\d?)(?P<mark>[-./]) ?(?P<two>\d\d?)(?P=mark) ?{year}",
-        rf"{_DAY}(?: of| de)?[-./ ]{{0,2}}{_NAMED}[-./, ]{{0,2}}(?:del? )?{year}",
+        rf"{_DAY}(?: of\b| de\b)?[-./ ]{{0,2}}{_NAMED}[-./, ]{{0,2}}(?:del? )?{year}",
         rf"{_NAMED}[-./ ]{{0,2}}{_DAY}[-./, ]{{1,2}}{year}",
     ]
 
