@@ -6,6 +6,8 @@ from collections.abc import Callable
 from datetime import date, timedelta
 from functools import partial
 
+import numpy as np
+
 from bench.datasets import Table
 from bench.training.generated import typo, vocabulary
 from bench.training.sides import Side
@@ -142,3 +144,25 @@ def merged(rng: random.Random, side: Side) -> Side:
     return Side(
         Table(columns if blanks else [rng.choice(("description", "label", "title"))], rows), side.entities
     )
+
+
+def with_gibberish(rng: random.Random, left: Side, right: Side | None) -> tuple[Side, Side | None]:
+    """Rows that lost their text to a wrong encoding or to a tester. They look alike, and match nothing."""
+    scraps, share = vocabulary(rng, rng.choice((6, 20, 60)), 1.5), rng.choice((0.005, 0.02, 0.05))
+    fresh, sides = 1 + max(side.entities.max(initial=0) for side in (left, right) if side), []
+    for side in filter(None, (left, right)):
+        models = rng.choices(side.table.rows, k=int(len(side.table.rows) * share))
+        rows = [
+            [
+                " ".join(scraps()[:2] for _ in range(len(value) // 2))
+                if len(value) > 9 and " " in value
+                else value
+                for value in row
+            ]
+            for row in models
+        ]
+        # One that has kept an identifying value would pass for its model.
+        rows = [[value if " " in value or len(value) < 5 else "" for value in row] for row in rows]
+        sides.append(side + Side(Table(side.table.columns, rows), fresh + np.arange(len(rows))))
+        fresh += len(rows)
+    return sides[0], sides[1] if right else None

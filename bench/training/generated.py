@@ -232,7 +232,7 @@ def generate(
         "text",
     ]
     kinds = kinds or [
-        rng.choice(("title", "title", "name")),
+        rng.choice(("title", "title", "title", "name", "name", "text")),
         *rng.choices(others, k=rng.choice((0, 0, 1, 2, 2, 3, 4, 5, 8))),
     ]
     damage = damage or rng.uniform(0.3, 1.5)

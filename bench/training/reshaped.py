@@ -1,4 +1,4 @@
-"""Kinds of job that are made out of an everyday one."""
+"""Particular kinds of job, most of them made out of an everyday one."""
 
 import random
 from datetime import date, timedelta
@@ -9,6 +9,8 @@ import numpy as np
 from bench.datasets import Table
 from bench.training.clutter import merged, padded, with_columns, wordiest_column
 from bench.training.everyday import everyday_job
+from bench.training.generated import typo, vocabulary
+from bench.training.near_misses import with_near_misses
 from bench.training.sides import Side
 
 Sides = tuple[Side, Side | None]
@@ -76,3 +78,77 @@ def recurring(seed: int) -> Sides:
             )
         )
     return sides[0], sides[1]
+
+
+def plain_list(seed: int) -> Sides:
+    """One column of names, each written the same way but for a slip, among which a few are near misses."""
+    domain = ("organisations", "organisations", "works", "works", "products", "people")[seed % 6]
+    rng, (left, _) = _job("plain", seed, (domain,))
+    left = merged(
+        rng,
+        left.columns([wordiest_column(left), *range(len(left.table.columns))][: rng.choice((1, 1, 1, 2))]),
+    )
+    firsts = np.unique(left.entities, return_index=True)[1]
+    names = [
+        *{
+            left.table.rows[at][0].lower(): left.table.rows[at][0] for at in firsts if left.table.rows[at][0]
+        }.values()
+    ]
+    names = rng.sample(names, min(len(names), rng.choice((5, 12, 40, 1500, 1500, 1500))))
+    share, slips = (
+        rng.choice((0.3, 0.8)) if len(names) < 50 else rng.choice((0.01, 0.1, 0.1, 0.5)),
+        rng.random(),
+    )
+    again = [at for at in range(len(names)) if not at or rng.random() < share]
+    rewritten = [_slipped(rng, names[at]) if rng.random() < slips else names[at].upper() for at in again]
+    header = [rng.choice(("name", "title", "entry"))]
+    sides = (
+        Side(Table(header, [[name] for name in rewritten]), np.array(again)),
+        Side(Table(header, [[name] for name in names]), np.arange(len(names))),
+    )
+    for _ in range(2):
+        sides = with_near_misses(rng, domain, *sides)
+    return (sides[0] + sides[1], None) if rng.random() < 0.35 else sides[:: rng.choice((1, -1))]
+
+
+def _slipped(rng: random.Random, name: str) -> str:
+    words = name.split()
+    if long := [at for at, word in enumerate(words) if len(word) > 3 and word.isalpha()]:
+        at = rng.choice(long)
+        words[at] = typo(rng, words[at])
+    return " ".join(words)
+
+
+def register(seed: int) -> Sides:
+    """Many people with few names, and little but a date of birth, in parts, to tell them apart."""
+    rng = random.Random(f"register {seed}")
+    given, family, town = (
+        vocabulary(rng, rng.choice(sizes), rng.uniform(0.4, 1))
+        for sizes in ((100, 600), (100, 2000), (10, 300))
+    )
+    makers = {
+        "first_name": given,
+        "last_name": family,
+        "birth_year": lambda: str(rng.randint(1925, 2010)),
+        "birth_month": lambda: str(rng.randint(1, 12)),
+        "birth_day": lambda: str(rng.randint(1, 28)),
+        **dict(rng.sample([("town", town), ("sex", lambda: rng.choice("FM"))], rng.choice((0, 0, 1, 2)))),
+    }
+    rows = [[make() for make in makers.values()] for _ in range(rng.choice((1200, 4000, 9000)))]
+    again, sloppy = (
+        rng.sample(range(len(rows)), int(len(rows) * rng.choice((0.03, 0.1, 0.3)))),
+        [rng.random() for _ in makers],
+    )
+    copies = [list(rows[at]) for at in again]
+    for row in copies:
+        for at in rng.choices(range(len(row)), sloppy, k=rng.choice((0, 1, 1, 1, 2))):
+            row[at] = (
+                str(max(int(row[at]) + rng.choice((-1, 1)), 1))
+                if row[at].isdigit()
+                else _slipped(rng, row[at])
+            )
+    sides = (
+        Side(Table([*makers], copies), np.array(again)),
+        Side(Table([*makers], rows), np.arange(len(rows))),
+    )
+    return (sides[0] + sides[1], None) if rng.random() < 0.7 else sides[::-1]

@@ -11,12 +11,12 @@ from scipy.sparse import coo_matrix
 from scipy.sparse.csgraph import connected_components
 
 from bench.datasets import Dataset, family_of, load
-from bench.training.clutter import cluttered, merged
+from bench.training.clutter import cluttered, merged, with_gibberish
 from bench.training.everyday import everyday_job
 from bench.training.generated import catalogues, generate
 from bench.training.homophones import homophones
 from bench.training.near_misses import with_near_misses
-from bench.training.reshaped import named_only, offers, recurring
+from bench.training.reshaped import named_only, offers, plain_list, recurring, register
 from bench.training.sides import Side
 from bench.training.survey import survey
 
@@ -30,7 +30,7 @@ TRAINING_SETS = {
     "organisations": {"affiliations": 14, "pudl_plants": 16},
 }
 GENERATED = "generated"
-_EVERYDAY = 1900
+_EVERYDAY = 1700
 # How much more often a real scenario is drawn than a generated one.
 _REAL_WEIGHT = 3.5
 _MOST_LEFT, _MOST_RIGHT = 1600, 12_000
@@ -59,13 +59,15 @@ def recipes() -> dict[str, Callable[[], Scenario]]:
         for name, count in sets.items()
     }
     others = {
-        "invented": (_generated, 200),
+        "invented": (_generated, 280),
         "catalogue": (_catalogue, 40),
         "master_list": (_master_list, 30),
         "survey": (survey, 60),
         "homophones": (homophones, 24),
         "offers": (offers, 80),
         "named_only": (named_only, 120),
+        "plain_list": (plain_list, 200),
+        "register": (register, 40),
         "recurring": (recurring, 70),
     }
     makers["everyday"] = _everyday, _EVERYDAY
@@ -84,12 +86,12 @@ def _whole(name: str) -> tuple[Side, Side | None]:
 
 def _real(family: str, name: str, seed: int) -> Scenario:
     rng = random.Random(f"{name}{seed}")
-    return Scenario(family, _REAL_WEIGHT, *_sometimes_thinned(rng, *_reshape(rng, *_whole(name))))
+    return Scenario(family, _REAL_WEIGHT, *_roughened(rng, *_reshape(rng, *_whole(name))))
 
 
 def _invented(make: Callable[[int], tuple[Side, Side | None]], seed: int) -> Scenario:
     rng = random.Random(seed)
-    return Scenario(GENERATED, 1, *_sometimes_thinned(rng, *make(seed)))
+    return Scenario(GENERATED, 1, *_roughened(rng, *make(seed)))
 
 
 def _everyday(seed: int) -> Scenario:
@@ -97,6 +99,8 @@ def _everyday(seed: int) -> Scenario:
     left, right = Side(job.left, job.left_entities), job.right and Side(job.right, job.right_entities)
     if rng.random() < 0.6:
         left, right = with_near_misses(rng, job.domain, left, right)
+    if rng.random() < 0.05:
+        left, right = with_gibberish(rng, left, right)
     if rng.random() < 0.35:
         left, right = cluttered(rng, job.domain, left, right)
     if right and rng.random() < (0.3 if job.domain in ("products", "works") else 0.1):
@@ -104,8 +108,10 @@ def _everyday(seed: int) -> Scenario:
     return Scenario(GENERATED, 1, left, right)
 
 
-def _sometimes_thinned(rng: random.Random, left: Side, right: Side | None) -> tuple[Side, Side | None]:
-    """In most real tables few rows have a match."""
+def _roughened(rng: random.Random, left: Side, right: Side | None) -> tuple[Side, Side | None]:
+    """In most real tables few rows have a match, and some have rows of gibberish."""
+    if rng.random() < 0.12:
+        left, right = with_gibberish(rng, left, right)
     if len(left.entities) < 100 or rng.random() > 0.3:
         return left, right
     if right and left.table.columns == right.table.columns and rng.random() < 0.3:

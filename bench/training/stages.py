@@ -37,6 +37,7 @@ _MISLED = 0.15
 # Noise on the columns' features, so that they do not tell which scenario it is.
 _JITTER = 0.06
 _NOISY = np.array([name not in LEVEL._fields for name in COLUMN_FEATURES])
+_WORDY = [*map(COLUMN_FEATURES.index, ("text", "title", "free_text"))]
 _MODES = np.cumsum([_UNFITTED, _MISLED])
 # How much more often than a common row a rare one may be drawn, and a match that looks like none.
 _MOST_RARITY, _MISSED = 15, 3
@@ -136,6 +137,14 @@ def _chances(examples: list[Example]) -> np.ndarray:
     return sizes / sizes.sum()
 
 
+def _blurred(random: np.random.Generator, columns: np.ndarray) -> np.ndarray:
+    """There are far fewer jobs than pairs, so exact features of the columns would tell which job it is."""
+    columns = columns + _JITTER * random.normal(size=len(_NOISY)).astype(np.float32) * _NOISY * (columns != 0)
+    if random.random() < 0.5:
+        columns[..., _WORDY] = columns[..., random.permutation(_WORDY)]
+    return columns
+
+
 def train_pairs(start: Ranker, fitted: list[Fitted], steps: int, rate: float, stage: int) -> Ranker:
     random, examples = np.random.default_rng(stage), [each.example for each in fitted]
     draws = random.choice(len(fitted), (steps, _EXAMPLES_A_STEP), p=_chances(examples))
@@ -155,9 +164,7 @@ def train_pairs(start: Ranker, fitted: list[Fitted], steps: int, rate: float, st
             rows = np.searchsorted(ends[number], random.random(_ROWS_AN_EXAMPLE) * ends[number][-1])
             example, columns, misled = fitted[number]
             columns = (example.columns, misled, columns)[np.digitize(random.random(), _MODES)]
-            columns = columns + _JITTER * random.normal(size=_NOISY.shape).astype(np.float32) * _NOISY * (
-                columns != 0
-            )
+            columns = _blurred(random, columns)
             groups[np.searchsorted([2, 5, 8], len(columns))].append(
                 (example, rows, columns, weights[number][rows])
             )

@@ -5,12 +5,13 @@ import shutil
 import subprocess
 from types import SimpleNamespace
 
+import psycopg
 import pytest
 
 import releases
 from pgentity.server import Server
 from pgentity_engine import __version__
-from servers import Database, engine_processes, eventually
+from servers import Database, engine_processes, eventually, standby_of
 
 #: What a release may have left in a state that it did not know of.
 TROUBLED = """
@@ -44,7 +45,20 @@ def add_views(db, workload):
 
 
 def read(db, views):
-    return {view: sorted(db.rows(f"TABLE {view}"), key=repr) for view in views}
+    return {view: sorted(db.rows(query), key=repr) for view, query in views.items()}
+
+
+def views_to_compare(views, workload):
+    """A query for each. An index gives today's scores, so it is held to the best match of each query."""
+    looks_up = {f"call_{n}": call for n, call in enumerate(workload["CALLS"]) if call.names(["index"])}
+    keys = {
+        view: "id" if call.function == "block_lookup" else "left_id, right_id"
+        for view, call in looks_up.items()
+    }
+    return {
+        view: f"SELECT {keys[view]} FROM {view} WHERE rank = 1" if view in keys else f"TABLE {view}"
+        for view in views
+    }
 
 
 @pytest.fixture(scope="module", params=releases.RELEASES)
@@ -59,16 +73,16 @@ def upgraded(server, request):
         old, db = runpy.run_path(str(workload)), Database.create(server)
         old["build"](db, db.role(), db.role())
         db.execute(TROUBLED.format(role=db.role()))
-        views = add_views(db, old)
+        views = views_to_compare(add_views(db, old), old)
         was = SimpleNamespace(version=request.param, db=db, workload=old, views=views, rows=read(db, views))
         was.contents = releases.contents(db)
         was.dump = subprocess.check_output([server.program("pg_dump"), "--format=custom", db.dsn])
 
         server.up()
         eventually(lambda: not engine_processes(server, "pool"))
-        was.on_old_connection = db.error(f"TABLE {views[0]}")
+        was.on_old_connection = db.error(next(iter(views.values())))
         db.connection = db.connect()
-        was.on_new_connection = db.error(f"TABLE {views[0]}")
+        was.on_new_connection = db.error(next(iter(views.values())))
         db.execute("INSERT INTO low VALUES (0, 'Zyxt Qwop')")
         db.execute("ALTER EXTENSION pgentity UPDATE")
         yield was
@@ -104,6 +118,18 @@ def test_every_stored_object_gives_what_it_gave(upgraded):
         call for call in upgraded.workload["CALLS"] if call.wrote and call.names(upgraded.workload["MODELS"])
     ):
         assert call.run(db.connection), call
+
+
+def test_an_index_of_a_release_answers_on_a_replica(upgraded):
+    db = upgraded.db
+    lookup = "SELECT * FROM block_lookup('split', left(md5('7'), 30), 3)"
+    with (
+        standby_of(db.server, "standby") as standby,
+        psycopg.connect(standby.require_dsn(), dbname=db.connection.info.dbname) as replica,
+    ):
+        found = replica.execute(lookup).fetchall()
+    assert found == db.rows(lookup)
+    assert found[0][0] == "7" and found[0][1] > 0.5 > found[1][1]
 
 
 def test_what_a_release_had_missed_is_mended(upgraded):

@@ -62,8 +62,8 @@ def detect_schema(
 
 
 def _table(names: Sequence[str], records: Sequence[str]) -> Table:
-    # Sorted, so that the order of the rows changes nothing.
-    sample = spaced_out(sorted(records), _ROWS)
+    # Sorted, so that no rhythm in the keys shows in the sample.
+    sample = spaced_out(sorted(spaced_out(records, 5 * _ROWS)), _ROWS)
     values = SEPARATOR.join(sample).split(SEPARATOR) if sample else []
     return Table([], sample, [values[at :: len(names)] for at in range(len(names))])
 

@@ -210,6 +210,9 @@ def _compare_letters(
     if front < shorter:
         shared = common(masks, 2 * field, right.text, begin, end)
         heard = common(masks, 2 * field + 1, right.text, begin, end)
+    if max(stop - start, end - begin) > LONGEST:  # Only their starts were compared.
+        most = round(longer * out[FIELD.share_low] - 0.45)
+        shared, heard = min(shared, most), min(heard, most)
     out[FIELD.letters_low], out[FIELD.letters_high] = shared / longer, shared / shorter
     out[FIELD.sounds_low], out[FIELD.sounds_high] = heard / longer, heard / shorter
     out[FIELD.prefix], out[FIELD.length] = soften(front / 2), soften(shorter / 5)
