@@ -3,7 +3,7 @@
     python -m bench.matching.quality RANKERS [SET ...] [--thin SHARE]
 
 RANKERS is a folder from bench.training.
-Each set is ranked by weights that saw no set of its domain.
+Each set is ranked by weights that saw no set of its family.
 With --thin, only that share of each set's entities keep their matches.
 """
 

@@ -54,7 +54,7 @@ def main() -> None:
     parser.add_argument("--methods", nargs="*", default=["auto", "lexical"])
     parser.add_argument("--peers", nargs="*", default=PEERS, choices=PEERS)
     parser.add_argument("--peer-seconds", type=float, default=60, help="how long a peer may search")
-    parser.add_argument("--rankers", type=Path, help="from bench.training: hold each set's domain out")
+    parser.add_argument("--rankers", type=Path, help="from bench.training: hold each set's family out")
     args = parser.parse_args()
     names, ks = args.sets or list(baselines()), sorted({1, min(5, args.k), args.k})
     harness.print_machine()

@@ -5,7 +5,7 @@
     python -m bench.matching.workflow speed [--pairs N]
 
 RANKERS is a folder from bench.training.
-Each set is ranked by weights that saw no set of its domain.
+Each set is ranked by weights that saw no set of its family.
 """
 
 import argparse

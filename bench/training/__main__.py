@@ -9,24 +9,27 @@ FOLDER also keeps the examples and the ranker of generated tables, which a secon
 import argparse
 import pickle
 import shutil
+from collections.abc import Callable, Iterable
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
+from typing import Any
 from zlib import crc32
 
+import numpy as np
 import torch
 
-from bench.training.examples import Example, example_of
+from bench.training.examples import example_of
 from bench.training.scenarios import GENERATED, TRAINING_SETS, recipes
-from bench.training.stages import Fitted, new_ranker, refitted, train_context, train_pairs, unfitted
-from pgentity_engine.matching.fitting.field_statistics import ROUNDS
-from pgentity_engine.matching.scoring.network import SHIPPED, Ranker, read_ranker, write_ranker
+from bench.training.stages import Fitted, new_ranker, refitted, train_context, train_member, unfitted
+from pgentity_engine.matching.scoring.network import SHIPPED, Member, Ranker, read_ranker, write_ranker
 
 # Steps and learning rates. After each stage on generated tables, the jobs' statistics are fitted again.
-_GENERATED_STAGES, _REAL_STAGE, _CONTEXT_STAGE = [(2500, 6e-3), (10_000, 6e-3)], (8000, 3e-3), (3000, 6e-3)
+_GENERATED_STAGES, _REAL_STAGE, _CONTEXT_STAGE = [(2500, 6e-3), (10_000, 6e-3)], (6000, 3e-3), (3000, 6e-3)
 
-_examples: list[Example] = []
+# Forked processes share the examples, which take gigabytes.
+_fitted: list[Fitted] = []
 
 
 def _example(folder: Path, name: str) -> Path:
@@ -36,26 +39,28 @@ def _example(folder: Path, name: str) -> Path:
     return path
 
 
-def _fitted(ranker: Ranker, examples: list[Example]) -> list[Fitted]:
-    fitted = [*map(unfitted, examples)]
-    for _ in range(ROUNDS - 1):
-        fitted = [refitted(ranker, each) for each in fitted]
-    return fitted
+def _in_parallel(work: Callable[[Any], Any], inputs: Iterable[Any]) -> list[Any]:
+    with ProcessPoolExecutor(mp_context=get_context("fork")) as pool:
+        return list(pool.map(work, inputs))
 
 
-def _on_generated_tables() -> Ranker:
-    """The start of every other ranker."""
-    ranker, examples = new_ranker(), [example for example in _examples if example.family == GENERATED]
-    for stage, (steps, rate) in enumerate(_GENERATED_STAGES):
-        fitted = _fitted(ranker, examples) if stage else [*map(unfitted, examples)]
-        ranker = train_pairs(ranker, fitted, steps, rate, stage)
-    return ranker
+def _refit(ranker: Ranker, number: int) -> tuple[np.ndarray, ...]:
+    return refitted(ranker, _fitted[number].example)[1:]
 
 
-def _finish(folder: Path, ranker: Ranker, fitted: list[Fitted], name: str) -> None:
-    fitted = [each for each in fitted if name != f"without_{each.example.family}"]
-    ranker = train_pairs(ranker, fitted, *_REAL_STAGE, len(_GENERATED_STAGES))
-    ranker = train_context(ranker, [refitted(ranker, each) for each in fitted], *_CONTEXT_STAGE)
+def _refit_all(ranker: Ranker) -> None:
+    parts = _in_parallel(partial(_refit, ranker), range(len(_fitted)))
+    _fitted[:] = [Fitted(each.example, *part) for each, part in zip(_fitted, parts, strict=True)]
+
+
+def _on_generated_tables(start: Ranker, stage: tuple[int, float], nth: int) -> Member:
+    return train_member(start, [each for each in _fitted if each.example.family == GENERATED], *stage, nth)
+
+
+def _finish(folder: Path, start: Ranker, name: str) -> None:
+    fitted = [each for each in _fitted if name != f"without_{each.example.family}"]
+    members = [train_member(start, fitted, *_REAL_STAGE, nth) for nth in range(len(start.members))]
+    ranker = train_context(start._replace(members=members), fitted, *_CONTEXT_STAGE)
     (path := folder / f"{name}.safetensors").write_bytes(write_ranker(ranker))
     print(path, flush=True)
 
@@ -69,24 +74,21 @@ def main() -> None:
     (args.folder / "examples").mkdir(parents=True, exist_ok=True)
     (args.folder / "untrained.safetensors").write_bytes(write_ranker(new_ranker()))
     torch.set_num_threads(1)
-    with ProcessPoolExecutor(mp_context=get_context("fork")) as pool:
-        paths = list(pool.map(partial(_example, args.folder), recipes(), chunksize=8))
-    _examples.extend(filter(None, (pickle.loads(path.read_bytes()) for path in paths)))
-    print(f"{len(_examples)} scenarios, {sum(each.matches.size for each in _examples):,} pairs", flush=True)
+    paths = _in_parallel(partial(_example, args.folder), recipes())
+    _fitted.extend(map(unfitted, filter(None, (pickle.loads(path.read_bytes()) for path in paths))))
+    print(
+        f"{len(_fitted)} scenarios, {sum(each.example.matches.size for each in _fitted):,} pairs", flush=True
+    )
     if not (path := args.folder / "generated.safetensors").exists():
-        path.write_bytes(write_ranker(_on_generated_tables()))
-    start = read_ranker(path.read_bytes())
-    fitted = _fitted(start, _examples)
-    # Forked processes share the examples, which take gigabytes.
-    for names in (args.only[at : at + 2] for at in range(0, len(args.only), 2)):
-        workers = [
-            get_context("fork").Process(target=_finish, args=(args.folder, start, fitted, name))
-            for name in names
-        ]
-        for worker in workers:
-            worker.start()
-        for worker in workers:
-            worker.join()
+        ranker = new_ranker()
+        for number, stage in enumerate(_GENERATED_STAGES):
+            if number:
+                _refit_all(ranker)
+            members = _in_parallel(partial(_on_generated_tables, ranker, stage), range(len(ranker.members)))
+            ranker = ranker._replace(members=members)
+        path.write_bytes(write_ranker(ranker))
+    _refit_all(start := read_ranker(path.read_bytes()))
+    _in_parallel(partial(_finish, args.folder, start), args.only)
     if args.ship:
         shutil.copyfile(args.folder / "all.safetensors", SHIPPED)
 

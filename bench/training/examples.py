@@ -33,7 +33,6 @@ class Example:
     """Arrays have a row for each query and a column for each candidate, after any axis of fields."""
 
     family: str
-    weight: float
     one_table: bool
     #: Whether it has every left row, so that each right row's claims are known.
     is_whole: bool
@@ -85,7 +84,6 @@ def example_of(scenario: Scenario, seed: int, ranker: Path) -> Example | None:
     _similarities(text.right.vectors, pool, *scratch, similarities)
     return Example(
         scenario.family,
-        scenario.weight,
         task.self_join,
         len(task.left) <= _MOST_QUERIES,
         len(task.right),

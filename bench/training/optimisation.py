@@ -1,6 +1,6 @@
 """The losses that the ranker's networks are trained on, and the loop that lowers them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch.nn.functional import softplus
 
-from pgentity_engine.matching.scoring.network import Network, Ranker
+from pgentity_engine.matching.scoring.network import Network
 
 _COSINE_TEMPERATURE, _NEVER = 0.04, -30.0
 
@@ -20,19 +20,21 @@ def new_network(random: np.random.Generator, *widths: int) -> Network:
     return [tensor.astype(np.float32) for tensor in network]
 
 
-def descend(start: Ranker, loss: Callable[[Ranker, int], torch.Tensor], steps: int, rate: float) -> Ranker:
-    """`loss` takes the ranker so far, and the number of the step."""
-    ranker = Ranker(*([torch.tensor(tensor, requires_grad=True) for tensor in network] for network in start))
-    tensors = [tensor for network in ranker for tensor in network]
+def descend(
+    start: Sequence[Network], loss: Callable[[list[Network], int], torch.Tensor], steps: int, rate: float
+) -> list[Network]:
+    """`loss` takes the networks so far, and the number of the step."""
+    networks = [[torch.tensor(tensor, requires_grad=True) for tensor in network] for network in start]
+    tensors = [tensor for network in networks for tensor in network]
     optimiser = torch.optim.AdamW(tensors, rate, weight_decay=0.03, fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, rate, steps, pct_start=0.1)
     for step in range(steps):
         optimiser.zero_grad()
-        loss(ranker, step).backward()
+        loss(networks, step).backward()
         torch.nn.utils.clip_grad_norm_(tensors, 2, foreach=True)
         optimiser.step()
         schedule.step()
-    return Ranker(*([tensor.detach().numpy() for tensor in network] for network in ranker))
+    return [[tensor.detach().numpy() for tensor in network] for network in networks]
 
 
 class LossWeights(NamedTuple):

@@ -1,6 +1,7 @@
 """Particular kinds of job, most of them made out of an everyday one."""
 
 import random
+from collections import Counter
 from datetime import date, timedelta
 from itertools import count
 
@@ -152,3 +153,23 @@ def register(seed: int) -> Sides:
         Side(Table([*makers], rows), np.arange(len(rows))),
     )
     return (sides[0] + sides[1], None) if rng.random() < 0.7 else sides[::-1]
+
+
+def partial_copies(seed: int) -> Sides:
+    """People, a few of whom come again with their own email and little else, as from a newsletter."""
+    for attempt in count():
+        rng, (left, _) = _job("partial", seed + 1000 * attempt, ("people",))
+        shares = [sum("@" in value for value in values) for values in zip(*left.table.rows, strict=True)]
+        if 2 * max(shares) > len(left.entities):
+            break
+    email, left = shares.index(max(shares)), left.rows(np.unique(left.entities, return_index=True)[1])
+    holders = Counter(row[email].lower() for row in left.table.rows)
+    own = [
+        at for at, row in enumerate(left.table.rows) if "@" in row[email] and holders[row[email].lower()] == 1
+    ]
+    again, kept = left.rows(np.array(own[: rng.choice((3, 10, 60))], int)), rng.choice((0, 0.2, 0.5))
+    rows = [
+        [value * (at == email or rng.random() < kept) for at, value in enumerate(row)]
+        for row in again.table.rows
+    ]
+    return left + Side(Table(left.table.columns, rows), again.entities), None

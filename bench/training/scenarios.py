@@ -16,7 +16,7 @@ from bench.training.everyday import everyday_job
 from bench.training.generated import catalogues, generate
 from bench.training.homophones import homophones
 from bench.training.near_misses import with_near_misses
-from bench.training.reshaped import named_only, offers, plain_list, recurring, register
+from bench.training.reshaped import named_only, offers, partial_copies, plain_list, recurring, register
 from bench.training.sides import Side
 from bench.training.survey import survey
 
@@ -31,8 +31,6 @@ TRAINING_SETS = {
 }
 GENERATED = "generated"
 _EVERYDAY = 1700
-# How much more often a real scenario is drawn than a generated one.
-_REAL_WEIGHT = 3.5
 _MOST_LEFT, _MOST_RIGHT = 1600, 12_000
 
 
@@ -45,7 +43,6 @@ def held_out_ranker(folder: Path, name: str) -> Path:
 @dataclass
 class Scenario:
     family: str
-    weight: float
     left: Side
     right: Side | None
 
@@ -66,7 +63,8 @@ def recipes() -> dict[str, Callable[[], Scenario]]:
         "homophones": (homophones, 24),
         "offers": (offers, 80),
         "named_only": (named_only, 120),
-        "plain_list": (plain_list, 200),
+        "plain_list": (plain_list, 400),
+        "partial_copies": (partial_copies, 60),
         "register": (register, 40),
         "recurring": (recurring, 70),
     }
@@ -86,12 +84,12 @@ def _whole(name: str) -> tuple[Side, Side | None]:
 
 def _real(family: str, name: str, seed: int) -> Scenario:
     rng = random.Random(f"{name}{seed}")
-    return Scenario(family, _REAL_WEIGHT, *_roughened(rng, *_reshape(rng, *_whole(name))))
+    return Scenario(family, *_roughened(rng, *_reshape(rng, *_whole(name))))
 
 
 def _invented(make: Callable[[int], tuple[Side, Side | None]], seed: int) -> Scenario:
     rng = random.Random(seed)
-    return Scenario(GENERATED, 1, *_roughened(rng, *make(seed)))
+    return Scenario(GENERATED, *_roughened(rng, *make(seed)))
 
 
 def _everyday(seed: int) -> Scenario:
@@ -105,7 +103,7 @@ def _everyday(seed: int) -> Scenario:
         left, right = cluttered(rng, job.domain, left, right)
     if right and rng.random() < (0.3 if job.domain in ("products", "works") else 0.1):
         left, right = (merged(rng, left), right) if rng.random() < 0.6 else (left, merged(rng, right))
-    return Scenario(GENERATED, 1, left, right)
+    return Scenario(GENERATED, left, right)
 
 
 def _roughened(rng: random.Random, left: Side, right: Side | None) -> tuple[Side, Side | None]:

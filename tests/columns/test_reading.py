@@ -102,7 +102,7 @@ def test_spellings(kind, expected, values):
 @pytest.mark.parametrize(
     ("kind", "values"),
     [
-        ("text", ["N/A", "unknown", "NULL", "-", "?", "tbd", "Keine Angabe"]),
+        ("text", ["N/A", "unknown", "None", "-", "?", "tbd", "Keine Angabe"]),
         ("phone", ["000-000-0000", "999999999", "123-456-7890", "+1", "none"]),
         ("email", ["test@test.com", "NoEmail@acme.org", "n/a"]),
         ("identifier", ["000-00-0000", "123456789", "0"]),

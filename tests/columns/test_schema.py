@@ -137,6 +137,11 @@ def test_a_value_that_strangers_share_is_a_placeholder():
     assert [c.placeholders for c in found] == [(), ("desk@shop.org", "N/A"), ("(415) 555-0100",)]
 
 
+def test_an_exported_null_is_a_placeholder_and_a_name_is_not():
+    for spelling, placeholders in ("NULL", ("NULL",)), ("Null", ()):
+        assert detect(title=[spelling, "Copper Falcon", "Night Ferry"])[0].placeholders == placeholders
+
+
 def test_a_value_that_a_household_shares_is_none():
     people = [f"{name} Okafor" for name in GIVEN[:8]] + made("person_name")[8:]
     assert not detect(name=people, email=["okafors@home.org"] * 8 + made("email")[8:])[1].placeholders

@@ -136,6 +136,11 @@ def test_chains_stars_and_bridges_make_no_giant(cluster, score):
     assert sizes(cluster([*clique(range(5)), *clique(range(5, 10)), (0, 9, score - 0.1)])) == [5, 5]
 
 
+def test_doubtful_pairs_do_not_split_an_entity(cluster):
+    assert sizes(cluster([*clique(range(3)), (3, 0, 0.8), (3, 1, 0.2), (3, 2, 0.2)])) == [4]
+    assert sizes(cluster([*clique(range(3)), (3, 0, 0.8), (3, 1, 0.02), (3, 2, 0.02)])) == [1, 3]
+
+
 def test_what_belongs_together_stays_together(cluster):
     assert sizes(cluster([(1, 2, 0.9), (2, 3, 0.9)])) == [3]
     assert sizes(cluster([(1, 2, 0.9), (2, 3, 0.8)], "true, 0.9")) == [1, 2]

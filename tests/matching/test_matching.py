@@ -129,14 +129,14 @@ def test_a_large_left_table_is_streamed_with_the_same_result(db):
 
 
 def _editions(db):
-    """Only labels can say that the edition is beside the point, and that the volume is not."""
+    """Only labels can say that the number is beside the point, and that the edition is not."""
     rng = random.Random(5)
     left, right = [], []
     for number in range(400):
         title, edition, other = f"{word(rng)} {word(rng)}", word(rng) + " " + word(rng), word(rng)
         left.append((number, f"{title} {rng.randint(1, 4)}", edition))
-        right.append((number, left[-1][1], other))
-        right.append((number + 1000, f"{title} {rng.randint(5, 9)}", edition))
+        right.append((number + 1000, left[-1][1], other))
+        right.append((number, f"{title} {rng.randint(5, 9)}", edition))
     db.table("a", "id int, title text, edition text", left)
     db.table("b", "id int, title text, edition text", right)
 

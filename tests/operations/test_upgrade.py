@@ -122,7 +122,7 @@ def test_every_stored_object_gives_what_it_gave(upgraded):
 
 def test_an_index_of_a_release_answers_on_a_replica(upgraded):
     db = upgraded.db
-    lookup = "SELECT * FROM block_lookup('split', left(md5('7'), 30), 3)"
+    lookup = "SELECT * FROM block_lookup('split', upper(md5('7')), 3)"
     with (
         standby_of(db.server, "standby") as standby,
         psycopg.connect(standby.require_dsn(), dbname=db.connection.info.dbname) as replica,

@@ -19,6 +19,8 @@ _LIKELY = 0.5
 _PARTNERS = 2
 # A row with this many likely matches, the default k, is full. So many that abstain weigh as one vote of 0.
 _FULL = 10
+# A doubtful pair says little against a merge, so its score is multiplied, up to just short of a likely one.
+_DOUBT, _UNDECIDED = 3, 0.998
 _LEVELS = 20
 # A pass about halves the clusters that can merge, so this only bounds the cost of a contrived graph.
 _MOST_PASSES = 64
@@ -107,7 +109,8 @@ def _graph(links: Links, nodes: int, lefts: int | None, likely: float) -> _Graph
     sides = (np.arange(nodes) >= (nodes if lefts is None else lefts)).astype(np.int8)
     voices = np.where(degrees(links.scores >= likely) >= _FULL, 1 / _FULL, 1.0)
     graph = _Graph(bounds, np.empty(bounds[-1], np.int32), np.empty(bounds[-1]), sides, voices)
-    _fill(links, bounds[:-1].copy(), graph)
+    doubtful = np.minimum(_DOUBT * links.scores, _UNDECIDED * likely)
+    _fill(links._replace(scores=np.maximum(links.scores, doubtful)), bounds[:-1].copy(), graph)
     return graph
 
 

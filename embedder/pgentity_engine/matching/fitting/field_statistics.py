@@ -20,8 +20,8 @@ from pgentity_engine.matching.scoring.network import Ranker, logistic, one_blas_
 from pgentity_engine.matching.scoring.pair_scorer import PairScorer
 from pgentity_engine.matching.scoring.prior import clearness
 
-#: The queries whose candidates stand in for labelled pairs, the candidates of each, and the rounds of EM.
-QUERIES, DEPTH, ROUNDS = 800, 8, 3
+#: The queries whose candidates stand in for labelled pairs, and the candidates of each.
+QUERIES, DEPTH = 800, 8
 _BUDGET, _RANDOM_PAIRS, _PROFILED = 3000, 600, 2000
 # The likely matches at which a field's statistics count half.
 _FEW = 15
@@ -81,7 +81,7 @@ def _profile(words: Words) -> np.ndarray:
 
 
 def learn_from_pairs(scorer: PairScorer, index: LexicalIndex) -> PairScorer:
-    """EM, as Winkler (1988) fits Fellegi and Sunter's model: scores and statistics improve each other."""
+    """A round of EM, by which Winkler (1988) fits Fellegi and Sunter's model. More rounds change nothing."""
     task, queries = index.task, index.random_queries(QUERIES)
     if task.labels:
         queries = index.queries(np.union1d(queries.records, task.labels.sample()))
@@ -95,12 +95,9 @@ def learn_from_pairs(scorer: PairScorer, index: LexicalIndex) -> PairScorer:
     logits, cosines = np.full(paired.shape, -np.inf, np.float32), np.zeros(paired.shape, np.float32)
     cosines[paired] = compared.records[:, COSINE]
     with one_blas_thread():
-        for _ in range(ROUNDS):
-            logits[paired] = scorer.logits(compared)
-            logits[matches], logits[others] = 20, -20
-            scorer = replace(
-                scorer, columns=with_statistics(scorer.columns, compared.levels, logits, cosines)
-            )
+        logits[paired] = scorer.logits(compared)
+        logits[matches], logits[others] = 20, -20
+        scorer = replace(scorer, columns=with_statistics(scorer.columns, compared.levels, logits, cosines))
         if task.labels:
             known = matches[paired], others[paired]
             scorer = replace(

@@ -25,11 +25,11 @@ _libraries = cache(ThreadpoolController)
 #: Each layer's matrix, then its bias, as NumPy arrays, or as PyTorch tensors in training.
 Network = list[Any]
 _EMPTY = COLUMN_FEATURES.index("empty")
-_PARTS = ("column", "field", "pair", "context")
+_PARTS = ("column", "field", "pair")
 
 
-class Ranker(NamedTuple):
-    """Small networks, each of which feeds the next."""
+class Member(NamedTuple):
+    """The small networks that score a pair by itself, each of which feeds the next."""
 
     #: From the COLUMN_FEATURES to how the field network is tuned for one field and level. It runs once a job.
     column: Network
@@ -37,12 +37,21 @@ class Ranker(NamedTuple):
     field: Network
     #: From the RECORD_FEATURES, and the sum and the highest of what the fields say, to a pair's logit.
     pair: Network
+
+
+class Ranker(NamedTuple):
+    #: They disagree most where they have seen no data, so their mean logit is the safer guess.
+    members: list[Member]
     #: From the CONTEXT_FEATURES to what a pair's rivals and the job's prior add to that logit.
     context: Network
 
     def in_double_precision(self) -> "Ranker":
         """In single precision, a logit's rounding would now and then depend on the size of its batch."""
-        return Ranker(*([tensor.astype(np.float64) for tensor in network] for network in self))
+        return Ranker([Member(*map(_doubled, member)) for member in self.members], _doubled(self.context))
+
+
+def _doubled(network: Network) -> Network:
+    return [tensor.astype(np.float64) for tensor in network]
 
 
 def _relu(values: Any) -> Any:
@@ -57,28 +66,28 @@ def forward(network: Network, inputs: Any) -> Any:
     return inputs
 
 
-def tunings(ranker: Ranker, columns: Any) -> list[Any]:
+def tunings(member: Member, columns: Any) -> list[Any]:
     """For each field and level: a shift of the field network's hidden units, and a gain and a shift of its
     outputs, after Perez et al. (FiLM, 2018). A field that is empty says nothing."""
-    hidden, said = ranker.field[1].shape
-    tuning = forward(ranker.column, columns.reshape(-1, len(COLUMN_FEATURES)))
+    hidden, said = member.field[1].shape
+    tuning = forward(member.column, columns.reshape(-1, len(COLUMN_FEATURES)))
     known = 1 - columns.reshape(len(tuning), -1)[:, _EMPTY, None]
     return [tuning[:, :hidden], (1 + tuning[:, hidden:-said]) * known, tuning[:, -said:] * known]
 
 
-def pair_logits(ranker: Ranker, records: Any, fields: Any, tuned: list[Any], arrays: Any = np) -> Any:
+def pair_logits(member: Member, records: Any, fields: Any, tuned: list[Any], arrays: Any = np) -> Any:
     """The first axis of `fields` and of their `tunings` is for fields. `arrays` is numpy, or torch."""
-    hidden = fields @ ranker.field[0]
+    hidden = fields @ member.field[0]
     hidden += tuned[0]
-    said = _relu(hidden) @ ranker.field[1] * tuned[1] + tuned[2]
+    said = _relu(hidden) @ member.field[1] * tuned[1] + tuned[2]
     units = _relu(said)
     pooled = arrays.concatenate([records, units.sum(0) / 3, arrays.amax(units, 0)], -1)
     # The first unit is a weight of evidence, which goes straight into the logit as in Fellegi and Sunter.
-    return forward(ranker.pair, pooled)[..., 0] + said[..., 0].sum(0)
+    return forward(member.pair, pooled)[..., 0] + said[..., 0].sum(0)
 
 
-def context_logits(ranker: Ranker, features: Any) -> Any:
-    return 6 * features[..., RIVALS.logit] + forward(ranker.context, features)[..., 0]
+def context_logits(context: Network, features: Any) -> Any:
+    return 6 * features[..., RIVALS.logit] + forward(context, features)[..., 0]
 
 
 def rounded(logits: np.ndarray) -> np.ndarray:
@@ -91,27 +100,39 @@ def logistic(logit: np.ndarray) -> np.ndarray:
 
 
 def write_ranker(ranker: Ranker) -> bytes:
-    networks = dict(zip(_PARTS, ranker, strict=True))
+    networks = {"context": ranker.context}
+    for nth, member in enumerate(ranker.members):
+        networks |= {f"{nth}.{part}": network for part, network in zip(_PARTS, member, strict=True)}
     tensors = {
         f"{name}.{at}": tensor.astype(np.float32)
         for name, network in networks.items()
         for at, tensor in enumerate(network)
     }
-    return Stored({"kind": "ranker", "tensors": [*map(len, ranker)]}, tensors, format=2).to_bytes()
+    sizes = {name: len(network) for name, network in networks.items()}
+    return Stored(
+        {"kind": "ranker", "members": len(ranker.members), "tensors": sizes}, tensors, format=2
+    ).to_bytes()
 
 
 @lru_cache(maxsize=1)
 def read_ranker(data: bytes) -> Ranker:
     stored = Stored.from_bytes(data)
     stored.require_format(2)
+
+    def network(name: str) -> Network:
+        return [stored.tensors[f"{name}.{at}"] for at in range(stored.description["tensors"][name])]
+
     if stored.format == 2:
-        sizes = zip(_PARTS, stored.description["tensors"], strict=True)
-        ranker = Ranker(*([stored.tensors[f"{name}.{at}"] for at in range(size)] for name, size in sizes))
-        pooled = len(RECORD_FEATURES) + 2 * ranker.field[-1].shape[1]
-        widths = [len(COLUMN_FEATURES), len(FIELD), pooled, len(CONTEXT_FEATURES)]
-        if [len(network[0]) for network in ranker] == widths:
-            return ranker
+        numbers = range(stored.description["members"])
+        members = [Member(*(network(f"{nth}.{part}") for part in _PARTS)) for nth in numbers]
+        if all(map(_fits_features, members)) and len(network("context")[0]) == len(CONTEXT_FEATURES):
+            return Ranker(members, network("context"))
     raise ValueError("it was trained for another version of pgentity")
+
+
+def _fits_features(member: Member) -> bool:
+    pooled = len(RECORD_FEATURES) + 2 * member.field[-1].shape[1]
+    return [len(network[0]) for network in member] == [len(COLUMN_FEATURES), len(FIELD), pooled]
 
 
 def configured_ranker(job: Job) -> Ranker:

@@ -97,14 +97,18 @@ class PairScorer:
         return Comparer(index, left, self.fields, self.frequencies, self.one_table)
 
     @cached_property
-    def _tunings(self) -> list[np.ndarray]:
-        return [*map(np.ascontiguousarray, tunings(self.ranker, self.columns))]
+    def _tunings(self) -> list[list[np.ndarray]]:
+        return [[*map(np.ascontiguousarray, tunings(member, self.columns))] for member in self.ranker.members]
 
     def logits(self, compared: Compared) -> np.ndarray:
         cells = compared.levels + len(LEVEL) * np.arange(len(compared.levels))[:, None]
-        tuned = [part.take(cells, axis=0) for part in self._tunings]
-        logits = pair_logits(self.ranker, compared.records, compared.fields, tuned)
-        return rounded(logits + self.corrections.take(cells).sum(axis=0))
+        total = sum(
+            pair_logits(
+                member, compared.records, compared.fields, [part.take(cells, axis=0) for part in tuned]
+            )
+            for member, tuned in zip(self.ranker.members, self._tunings, strict=True)
+        )
+        return rounded(total / len(self.ranker.members) + self.corrections.take(cells).sum(axis=0))
 
     def score(self, index: TextIndex, queries: Queries, candidates: Candidates, threads: int) -> Scored:
         cosines = np.where(candidates.records < 0, 0, candidates.cosines).astype(np.float32)

@@ -45,7 +45,7 @@ class Reranker:
 
     def _logits(self, scored: Scored) -> np.ndarray:
         paired = scored.records >= 0
-        logit = rounded(context_logits(self.ranker, self.rivals.features(scored, self.prior)))
+        logit = rounded(context_logits(self.ranker.context, self.rivals.features(scored, self.prior)))
         behind = (scored.cosines.max(axis=1, keepdims=True) - scored.cosines)[paired].round(5)
         out = np.full(paired.shape, _GAP, logit.dtype)
         # The cosine only orders the unlikely pairs, as a match may lie far behind a look-alike.
