@@ -137,6 +137,11 @@ def test_a_field_agrees_by_its_longest_common_subsequence(one, other):
     assert compared.records[0, COSINE] == pytest.approx(cosines(index)[0, 0], abs=1e-5)
 
 
+def test_a_slip_in_a_word_of_few_letters_leaves_it_near():
+    compared = compare(index_of(["kako"], ["kakr", "ruth"]), np.array([[0, 1]]))
+    assert compared.fields[0, :, FIELD.share_low] == pytest.approx([0.45, 0])
+
+
 @given(phrases, phrases)
 def test_similarities_are_finite_and_bounded(left, right):
     index = index_of(left, right)

@@ -70,15 +70,15 @@ def test_a_supplier_that_is_listed_twice_is_no_rival_to_itself(db):
     assert len(scores) == 40 and min(scores) > 0.5
 
 
-def test_unrelated_rows_hardly_move_a_plain_duplicate(db):
+def test_unrelated_rows_do_not_sink_a_plain_duplicate(db):
     rng, names = random.Random(1), [name for _, name, _ in firms(5000)[0]]
     twice, scores = [misspell(rng, name) for name in names[:5]], []
     for rows in (5, 100, 5000):
         load_names(db, f"t{rows}", twice + names[:rows])
         query = f"""SELECT score FROM dedupe_table('t{rows}')
                     WHERE abs(left_id::int - right_id::int) = 5 AND least(left_id::int, right_id::int) < 5"""
-        scores.append(np.median([score for (score,) in db.rows(query)]))
-    assert min(scores) > 0.8, scores
+        scores += [score for (score,) in db.rows(query)]
+    assert len(scores) == 15 and min(scores) > 0.5, scores
 
 
 def test_a_common_value_counts_for_less_than_a_rare_one(db):

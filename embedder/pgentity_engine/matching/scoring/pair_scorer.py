@@ -136,7 +136,8 @@ class PairScorer:
 
 def _doubt_copies(copies: np.ndarray, records: np.ndarray, compared: Compared, logits: np.ndarray) -> None:
     """Strikes those that chance may have made, such as two rows that hold only a town."""
-    if copies.max(initial=-1) < 0:
+    # With one field, the other rows that have its value are copies too.
+    if copies.max(initial=-1) < 0 or len(compared.fields) == 1:
         return
     rows, places = np.nonzero(records >= 0)
     pairs = np.flatnonzero(records[rows, places] == copies[rows])

@@ -57,7 +57,8 @@ def align(left: Words, query: int, right: Words, candidate: int, pair: int, work
         for j in range(right_open):
             other = work.open[1, j]
             theirs = right.letters[other]
-            if 10 * popcount(letters & theirs) < 7 * min(variety, popcount(theirs)):
+            # Two letters of three pass, as one slip in `Anna` or `Otto` leaves no more.
+            if 10 * popcount(letters & theirs) + 1 < 7 * min(variety, popcount(theirs)):
                 continue
             if work.prepared[one - left_base] != query:
                 prepare(left.text, start, start + length, work.masks, one - left_base)
