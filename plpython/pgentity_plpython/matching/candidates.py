@@ -60,10 +60,10 @@ def dedupe_into(session: Session, target: str | None, **arguments: Any) -> Itera
 def _about(session: Session, left: Table, right: Table, arguments: dict[str, Any]) -> dict[str, Any]:
     """Tables go by name, which outlasts a dump."""
     about = {"left_table": left.quoted, "right_table": right.quoted}
-    for name, value in sorted(arguments.items()):
+    for name, value in arguments.items():
         if value is not None:
             about[name] = as_table(session, value, name).quoted if name in _TABLES else value
-    return about | {"options": options_object(arguments["options"])}
+    return dict(sorted((about | {"options": options_object(arguments["options"])}).items()))
 
 
 def origin(pairs: Table) -> dict[str, Any]:
