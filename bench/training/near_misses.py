@@ -25,12 +25,12 @@ def with_near_misses(
     """In two tables, the near misses of right rows go to the left."""
     source = right or left
     columns, rows = source.table.columns, source.table.rows
+    if right and left.table.columns != columns:
+        return left, right
     kinds = [
         column.kind for column in detect_schema(columns, source.table.texts(SEPARATOR), None, None, {}).left
     ]
-    if (right and left.table.columns != columns) or not (
-        changes := _changes(domain, kinds, wordiest_column(source))
-    ):
+    if not (changes := _changes(domain, kinds, wordiest_column(source))):
         return left, right
     (column, change), own_rows = rng.choice(changes), rng.random() < 0.6
     fresh = 1 + max(side.entities.max() for side in (left, source))

@@ -149,9 +149,9 @@ def _row_chances(example: Example, logits: np.ndarray) -> tuple[np.ndarray, np.n
     patterns = np.unique(4 ** np.arange(telling.sum()) @ outcomes[telling], return_inverse=True)[1]
     counts = np.bincount(patterns, interest)
     interest *= np.sqrt(counts.max() / (counts[patterns] + 1)).clip(1, _MOST_RARITY)
-    extra = np.where(example.matches.any(axis=1) & (logits[rows, best] < -2), _MISSED, 1)
-    # The one exception: where few rows have a match, those that do count for more.
     matched = example.matches.any(axis=1)
+    extra = np.where(matched & (logits[rows, best] < -2), _MISSED, 1)
+    # The one exception: where few rows have a match, those that do count for more.
     interest *= np.where(matched, (USUAL_SHARE / matched.mean().clip(0.004, USUAL_SHARE)) ** _TEMPERING, 1)
     return interest * extra / (interest @ extra), (interest @ extra) / interest.sum() / extra
 
@@ -233,10 +233,7 @@ def _context_features(ranker: Ranker, fitted: Fitted, alone: bool, random: np.ra
         noise = random.uniform(0, 1.5) * random.normal(size=logits.shape)
         logits = (random.uniform(0.7, 1.15) * logits + random.normal(-0.5, 2) + noise).astype(np.float32)
     best, second = np.argsort(-logits, axis=1, kind="stable")[:, :2].T
-    rows, cosines = (
-        np.arange(len(logits)),
-        example.records[..., COSINE].astype(np.float32) * (example.candidates >= 0),
-    )
+    rows, cosines = np.arange(len(logits)), _cosines(example)
     similarities = example.similarities[rows, best].astype(np.float32)
     similarities[rows, best] = np.where(
         example.candidates[rows, second] < 0, cosines[rows, best], similarities[rows, second]
